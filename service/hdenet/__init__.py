@@ -1,0 +1,7 @@
+"""Predict with a compiled HDE-Net model."""
+
+from hdenet.errors import DataError, DataWarning, HdenetError, ModelFileError
+from hdenet.predictor import Predictor
+
+__all__ = ["DataError", "DataWarning", "HdenetError", "ModelFileError", "Predictor"]
+__version__ = "0.1.0"

@@ -1,0 +1,151 @@
+"""From a request's body to encoded rows, within the service's limits."""
+
+import codecs
+import io
+from collections.abc import Callable, Sequence
+from typing import Any, get_args
+
+from pydantic_core import from_json
+
+from hdenet.api.settings import Settings
+from hdenet.api.validation import RowValidator, check_rows, check_structure, count_containers
+from hdenet.api.wire import Call
+from hdenet.errors import MAX_PROBLEMS, DataError, HdenetError, LimitError, Problem, quote
+from hdenet.model import names
+from hdenet.model.cells import Cells
+from hdenet.model.encoding import Encoded, Encoder
+from hdenet.model.notation import PLAIN, Notation
+from hdenet.model.schema import DateOrder, DecimalMark, Schema
+from hdenet.tables import records
+from hdenet.tables.chunk import Chunk, ReadOptions, check_width
+from hdenet.tables.json_files import SHAPES
+from hdenet.tables.reading import read_text, read_whole, settled
+
+Errors = dict[int, Problem] | None
+
+
+class Intake:
+    def __init__(self, schema: Schema, settings: Settings) -> None:
+        self.encoder = Encoder(schema)
+        self.validator = RowValidator(schema)
+        self.settings = settings
+        self.target = schema.target
+
+    def from_json(self, call: Call) -> Encoded:
+        """A list of rows, `{"rows": ...}` or `{"columns": ..., "data": ...}`."""
+        body, n_containers = self._screen(call.body, self.settings.max_rows)
+        rows = self.validator.rows(body)
+        if rows is not None:
+            self._check_depth(body, n_containers - len(rows))
+            self.check_rows(len(rows), call)
+            return self.from_columns(records.pick(rows, self.encoder.names), call)
+        document = self._parse(body, n_containers)
+        if isinstance(document, dict) and "columns" in document and "rows" not in document:
+            return self.from_lists(document["columns"], document.get("data"), call)
+        return self.from_records(
+            document.get("rows") if isinstance(document, dict) else document, call
+        )
+
+    def parse(self, body: bytes) -> Any:
+        """Any JSON document."""
+        return self._parse(*self._screen(body, None))
+
+    def from_records(self, rows: object, call: Call) -> Encoded:
+        if not isinstance(rows, list):
+            raise DataError(f"the body must be {SHAPES}")
+        self.check_rows(len(rows), call)
+        widest = max((len(row) for row in rows if isinstance(row, dict)), default=0)
+        check_width(widest, self.settings.max_columns)
+        return self._from_rows(lambda e: records.from_records(rows, self.encoder.names, e), call)
+
+    def from_lists(self, header: object, rows: object, call: Call) -> Encoded:
+        if isinstance(header, list) and isinstance(rows, list):
+            check_width(len(header), self.settings.max_columns)
+            self.check_rows(len(rows), call)
+        wanted = self.encoder.names
+        return self._from_rows(lambda e: records.from_lists(header, rows, wanted, e), call)
+
+    def from_csv(self, call: Call) -> Encoded:
+        charset = call.headers.get(b"content-type", b"").lower().partition(b"charset=")[2]
+        encoding = charset.partition(b";")[0].strip(b'" ').decode("latin_1")
+        options = ReadOptions(
+            self.encoder.names,
+            _notation(call),
+            encoding=call.query.get("encoding", [encoding])[-1] or None,
+            max_columns=self.settings.max_columns,
+        )
+        chunks: list[Chunk] = []
+        for chunk in settled(read_text(io.BytesIO(call.body), options, may_be_json=False)):
+            chunks.append(chunk)
+            self.check_rows(sum(chunk.n_rows for chunk in chunks), call)
+        table = read_whole(iter(chunks))
+        return self.from_columns(table.select(self.encoder.names), call, table.notation)
+
+    def from_arrow(self, call: Call) -> Encoded:
+        import pyarrow as pa
+
+        from hdenet.api.arrow_stream import read_stream
+
+        try:
+            table = read_stream(call.body, self.settings)
+            self.check_rows(table.num_rows, call)
+            columns = [table.column(i) for i in names.find(self.encoder.names, table.column_names)]
+            return self.from_columns([column.combine_chunks() for column in columns], call)
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise HdenetError(f"the body is not a valid Arrow IPC stream: {error}") from None
+
+    def from_columns(
+        self, columns: Sequence[Cells], call: Call, notation: Notation | None = None
+    ) -> Encoded:
+        return self.encoder.encode(
+            columns,
+            notation or _notation(call),
+            strict=self.settings.strict,
+            keep_going=call.keep_going,
+        )
+
+    def check_rows(self, n_rows: int, call: Call) -> None:
+        check_rows(n_rows, self.settings.max_rows)
+        if call.explain and n_rows > self.settings.max_explain_rows:
+            raise LimitError(
+                f"at most {self.settings.max_explain_rows} rows are explained in one request "
+                "(--max-explain-rows)"
+            )
+
+    def _from_rows(self, columns_of: Callable[[Errors], list[Cells]], call: Call) -> Encoded:
+        errors: dict[int, Problem] = {}
+        columns = columns_of(errors if call.keep_going else None)
+        if not errors:
+            return self.from_columns(columns, call)
+        return self.encoder.encode(
+            columns, _notation(call), strict=self.settings.strict, keep_going=True, failed=errors
+        )
+
+    def _screen(self, body: bytes, max_rows: int | None) -> tuple[bytes, int]:
+        body = body.removeprefix(codecs.BOM_UTF8)
+        n_containers = count_containers(body)
+        if n_containers > self.settings.max_rows + MAX_PROBLEMS:
+            check_structure(body, self.settings.max_depth, max_rows or 2 * self.settings.max_rows)
+        return body, n_containers
+
+    def _check_depth(self, body: bytes, most_possible: int) -> None:
+        if most_possible >= self.settings.max_depth:
+            check_structure(body, self.settings.max_depth, None)
+
+    def _parse(self, body: bytes, n_containers: int) -> Any:
+        self._check_depth(body, n_containers)
+        try:
+            return from_json(body)
+        except ValueError as error:
+            raise HdenetError(f"the body is not valid JSON: {error}") from None
+
+
+def _notation(call: Call) -> Notation:
+    if not call.query:
+        return PLAIN
+    chosen: dict[str, Any] = {}
+    for name, kind in (("decimal", DecimalMark), ("date_order", DateOrder)):
+        chosen[name] = value = call.query.get(name, [None])[-1]
+        if value is not None and value not in get_args(kind):
+            raise HdenetError(f"{name} must be {' or '.join(get_args(kind))}, not {quote(value)}")
+    return Notation(**chosen) if any(chosen.values()) else PLAIN

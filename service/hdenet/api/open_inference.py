@@ -1,0 +1,178 @@
+"""The Open Inference Protocol over REST, as Triton, KServe and MLServer speak it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hdenet.api import tensors
+from hdenet.api.intake import Intake
+from hdenet.api.served import Served
+from hdenet.api.wire import Call, Reply, json_reply, message_of
+from hdenet.errors import DataError, HdenetError, listing
+from hdenet.model import names
+from hdenet.model.cells import Cells, distinct
+from hdenet.model.encoding import Encoded
+from hdenet.model.predictions import Predictions
+from hdenet.model.schema import CategoryColumn, Column, Schema, Target
+from hdenet.tables.chunk import check_width
+
+_HEADER_LENGTH = b"inference-header-content-length"
+_LABEL_TYPES = {str: "BYTES", bool: "BOOL", int: "INT64"}
+_LONGEST_ID = 1000
+
+
+@dataclass
+class _Asked:
+    request_id: str | None
+    outputs: dict[str, bool]
+    """Each output to send, and whether as binary."""
+
+
+class OpenInference:
+    def decode(self, call: Call, intake: Intake) -> tuple[Encoded, _Asked]:
+        call.keep_going = call.explain = False  # the reply has no place for either
+        length = call.headers.get(_HEADER_LENGTH, b"%d" % len(call.body))
+        if not length.isdigit() or len(length) > 18 or int(length) > len(call.body):
+            raise HdenetError("Inference-Header-Content-Length is not within the body")
+        request = intake.parse(call.body[: int(length)])
+        inputs = _named(request.get("inputs") if isinstance(request, dict) else None, "inputs")
+        check_width(len(inputs), intake.settings.max_columns)
+        binary = _split_binary(inputs, memoryview(call.body)[int(length) :])
+
+        positions = names.find(intake.encoder.names, [tensor["name"] for tensor in inputs])
+        sizes = {tensors.n_rows_of(inputs[i]["name"], inputs[i]) for i in positions}
+        if len(sizes) > 1:
+            raise DataError(f"the tensors differ in length: {listing(sorted(sizes))}")
+        n_rows = sizes.pop()
+        intake.check_rows(n_rows, call)
+        columns = []
+        for column, i in zip(intake.encoder.columns, positions, strict=True):
+            if i in binary:
+                cells = tensors.binary_cells(column.name, inputs[i], n_rows, binary[i])
+            else:
+                cells = tensors.json_cells(column.name, inputs[i], n_rows)
+            columns.append(_with_nulls(cells, column))
+        return intake.from_columns(columns, call), _asked(request, intake.target)
+
+    def encode(self, predictions: Predictions, served: Served, call: Call, echo: _Asked) -> Reply:
+        outputs, blobs = [], []
+        for spec in _output_specs(predictions.target):
+            if spec["name"] in echo.outputs:
+                output = spec | {"shape": [len(predictions), *spec["shape"][1:]]}
+                data = _output_data(spec, predictions, as_binary=echo.outputs[spec["name"]])
+                if isinstance(data, bytes):
+                    blobs.append(data)
+                    outputs.append(output | {"parameters": {"binary_data_size": len(data)}})
+                else:
+                    outputs.append(output | {"data": data})
+        reply = json_reply(
+            {
+                "model_name": served.name,
+                "model_version": served.model.version,
+                "id": echo.request_id or "",
+                "outputs": outputs,
+            }
+        )
+        if not blobs:
+            return reply
+        headers = [(_HEADER_LENGTH, b"%d" % len(reply.body))]
+        return Reply(b"".join([reply.body, *blobs]), b"application/octet-stream", headers=headers)
+
+    def refuse(self, error: HdenetError) -> Reply:
+        return json_reply(
+            {"error": message_of(error)}, 400 if error.status == 422 else error.status
+        )
+
+
+def model_metadata(served: Served) -> dict[str, object]:
+    schema: Schema = served.model.schema
+    return {
+        "name": served.name,
+        "versions": [served.model.version],
+        "platform": "onnxruntime_onnx",
+        "inputs": [
+            {"name": c.name, "datatype": "FP64" if c.kind == "number" else "BYTES", "shape": [-1]}
+            for c in schema.columns
+        ],
+        "outputs": _output_specs(schema.target),
+    }
+
+
+def _output_specs(target: Target) -> list[dict[str, Any]]:
+    specs = [("value", "FP64", [-1])]
+    if target.classes:
+        specs = [
+            ("label", _LABEL_TYPES[type(target.classes[0])], [-1]),
+            ("probabilities", "FP32", [-1, len(target.classes)]),
+        ]
+    specs.append(("warnings", "BYTES", [-1]))
+    return [{"name": name, "datatype": kind, "shape": shape} for name, kind, shape in specs]
+
+
+def _output_data(spec: dict[str, Any], predictions: Predictions, *, as_binary: bool) -> object:
+    if spec["datatype"] != "BYTES":
+        values = predictions.answers if spec["name"] == "label" else predictions.outputs.ravel()
+        return values.tobytes() if as_binary else values
+    texts, indices = list(map(str, predictions.target.classes)), predictions.chosen
+    if spec["name"] == "warnings":
+        texts = ["", *map("; ".join, predictions.warnings.values())]
+        indices = np.zeros(len(predictions), np.intp)
+        indices[list(predictions.warnings)] = range(1, len(texts))
+    elements: Any = np.array(tensors.pack_strings(texts) if as_binary else texts, object)[indices]
+    return b"".join(elements.tolist()) if as_binary else elements.tolist()
+
+
+def _named(items: object, key: str) -> list[dict[str, Any]]:
+    if not isinstance(items, list) or not all(
+        isinstance(item, dict) and isinstance(item.get("name"), str) for item in items
+    ):
+        raise DataError(f'"{key}" must be a list of tensors, each with a "name"')
+    return items
+
+
+def _parameter(item: dict[str, Any], name: str, default: object = None) -> object:
+    parameters = item.get("parameters")
+    return parameters.get(name, default) if isinstance(parameters, dict) else default
+
+
+def _split_binary(inputs: list[dict[str, Any]], data: memoryview) -> dict[int, memoryview]:
+    pieces = {}
+    for i, tensor in enumerate(inputs):
+        size = _parameter(tensor, "binary_data_size")
+        if size is not None:
+            if not isinstance(size, int) or not 0 <= size <= len(data):
+                raise HdenetError("a tensor's binary_data_size reaches past the body")
+            pieces[i], data = data[:size], data[size:]
+    if len(data):
+        raise HdenetError(f"{len(data)} bytes of the body belong to no tensor")
+    return pieces
+
+
+def _with_nulls(cells: Cells, column: Column) -> Cells:
+    if not isinstance(column, CategoryColumn):
+        return cells
+    blanks = tensors.missing_strings(column.categories)
+    if isinstance(cells, list):
+        if not any(blank in cells for blank in blanks):
+            return cells
+        return [None if isinstance(cell, str) and cell in blanks else cell for cell in cells]
+    values, indices = distinct(cells)
+    if blanks.isdisjoint(values):
+        return cells
+    return [None if values[i] in blanks else values[i] for i in indices]
+
+
+def _asked(request: dict[str, Any], target: Target) -> _Asked:
+    offered = [spec["name"] for spec in _output_specs(target)]
+    all_binary = bool(_parameter(request, "binary_data_output"))
+    outputs = {
+        output["name"]: bool(_parameter(output, "binary_data", all_binary))
+        for output in _named(request.get("outputs") or [], "outputs")
+    }
+    if unknown := outputs.keys() - set(offered):
+        raise DataError(f"no output {listing(unknown)}; the model has {listing(offered)}")
+    request_id = request.get("id")
+    if not isinstance(request_id, str | None) or len(request_id or "") > _LONGEST_ID:
+        raise DataError(f'"id" must be text of at most {_LONGEST_ID} characters')
+    return _Asked(request_id, outputs or dict.fromkeys(offered, all_binary))

@@ -1,0 +1,55 @@
+"""`hdenet predict`"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from hdenet.atomic import replacing
+from hdenet.cli.options import add_data, add_device, add_model
+from hdenet.cli.streaming import scored_chunks
+from hdenet.errors import HdenetError, quote
+from hdenet.model.compiled import CompiledModel
+from hdenet.tables.results import result_table
+from hdenet.tables.writing import as_arrow, writer_for
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model(parser)
+    add_data(parser)
+    add = parser.add_argument
+    add(
+        "--out", metavar="FILE", type=Path, help=".csv, .parquet or .jsonl (default: CSV on stdout)"
+    )
+    add("--keep", metavar="COL", action="append", default=[], help="copy this column to the output")
+    add("--explain", action="store_true", help="add each column's contribution")
+    add("--strict", action="store_true", help="refuse the values that would get a warning")
+    add_device(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    write = writer_for(options.out)
+    tables = _tables(CompiledModel.open(options.model, options.device), options)
+    if options.out is None:
+        write(tables, sys.stdout.buffer)
+        return
+    for source in (Path(options.data), options.model):
+        if source.is_file() and options.out.is_file() and options.out.samefile(source):
+            raise HdenetError(f"--out would overwrite the input {source}; name another file")
+    with replacing(options.out) as file:
+        write(tables, file)
+
+
+def _tables(model: CompiledModel, options: argparse.Namespace) -> Iterator[pa.Table]:
+    keep = list(dict.fromkeys(options.keep))
+    for chunk, predictions in scored_chunks(model, options, keep, explained=options.explain):
+        table = result_table(predictions)
+        for i, (name, cells) in enumerate(zip(keep, chunk.select(keep), strict=True)):
+            if name in table.column_names:
+                raise HdenetError(
+                    f"cannot keep {quote(name)}: the output has a column of that name"
+                )
+            table = table.add_column(i, name, as_arrow(cells))
+        yield table

@@ -1,0 +1,1 @@
+"""The model file, and everything between a cell and its prediction."""

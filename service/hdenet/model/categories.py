@@ -1,0 +1,92 @@
+"""What a cell means in a categorical column."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
+from decimal import Decimal
+from numbers import Integral, Real
+
+from hdenet.errors import CellError, quote
+from hdenet.model.notation import PLAIN, Notation
+from hdenet.model.numbers import to_number
+
+UNKNOWN = -1.0
+"""The code of a category that training did not keep."""
+
+_WHOLE_WITH_POINT = re.compile(r"-?(?:0|[1-9]\d*)(?=\.0+$)")
+_TRUTHS = {"true": "1", "false": "0"}
+
+
+def to_category(cell: object, notation: Notation = PLAIN) -> str | None:
+    """The category's one spelling, whatever type carried it; None if the cell is missing."""
+    text = _spell(cell)
+    return None if text in ("", "?") or text in notation.na_tokens else text
+
+
+def normalised(category: str) -> str:
+    """A form shared by spellings that differ only in case, spacing or how a number is written."""
+    if category.isascii() and category.isdigit():  # a long code would lose digits as a float
+        return category.lstrip("0") or "0"
+    with suppress(CellError):
+        if not math.isnan(number := to_number(category)):
+            return _spell(number)
+    return " ".join(unicodedata.normalize("NFKC", category).casefold().split())
+
+
+def _spell(cell: object) -> str:
+    if isinstance(cell, str):
+        text = unicodedata.normalize("NFC", cell.strip())
+        if whole := _WHOLE_WITH_POINT.match(text):
+            return whole[0]
+        return text.lower() if text.lower() in _TRUTHS else text
+    if cell is None or (isinstance(cell, Real | Decimal) and cell != cell):
+        return ""
+    if isinstance(cell, bool | Integral):
+        return str(cell).lower()
+    if isinstance(cell, Real | Decimal):
+        return str(int(float(cell))) if float(cell).is_integer() else repr(float(cell))
+    if isinstance(cell, date):
+        return str(cell).removesuffix(" 00:00:00")
+    raise CellError(f"expected text, a number or a boolean, got {quote(cell)}")
+
+
+class Codes(dict[object, float]):
+    """Maps a cell to its category's index: exactly, else by a unique normalised form.
+
+    The usual cells are keys, so that reading them costs one dictionary look-up.
+    """
+
+    def __init__(
+        self, categories: Sequence[str], notation: Notation, exact_only: Sequence[str] = ()
+    ) -> None:
+        self._notation = notation
+        self._exact = {category: float(i) for i, category in enumerate(categories)}
+        forms = [normalised(category) for category in categories]
+        counts = Counter([*forms, *map(normalised, exact_only)])
+        self._loose = {form: float(i) for i, form in enumerate(forms) if counts[form] == 1}
+        if set(forms) <= {*_TRUTHS, *_TRUTHS.values()}:
+            for pair in _TRUTHS.items():
+                for known, twin in (pair, pair[::-1]):
+                    if known in self._loose:
+                        self._loose.setdefault(twin, self._loose[known])
+
+        wholes = [int(form) for form in forms if re.fullmatch(r"-?[0-9]{1,15}", form)]
+        usual = [None, "", *categories, *(whole for whole in wholes if whole not in (0, 1))]
+        # True and 1 are one key to a dictionary, so they are stored only if they mean the same.
+        usual += [truth for truth in (False, True) if self.read(truth) == self.read(int(truth))]
+        super().__init__({cell: self.read(cell) for cell in usual})
+
+    def read(self, cell: object) -> float:
+        """The index, `UNKNOWN`, or NaN for a missing cell."""
+        category = to_category(cell, self._notation)
+        if category is None:
+            return math.nan
+        if category in self._exact:
+            return self._exact[category]
+        return self._loose.get(normalised(category), UNKNOWN)
+
+    __missing__ = read

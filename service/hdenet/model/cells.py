@@ -1,0 +1,121 @@
+"""A column's cells, as Python objects or an Arrow array, and how to read many at once."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hdenet.errors import CellError
+from hdenet.model.notation import Notation
+from hdenet.model.numbers import LARGEST, to_number
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Cells: TypeAlias = "Sequence[Any] | pa.Array"
+Floats: TypeAlias = NDArray[np.float64]
+
+REFUSED = math.inf
+"""Stands for a cell that raised `CellError`. Messages are made later, and only for a few."""
+
+_PLAIN_NUMBERS = frozenset({float, int, type(None)})
+
+
+def is_arrow(cells: Cells) -> bool:
+    return not isinstance(cells, list | tuple)
+
+
+def as_objects(cells: Cells) -> Sequence[Any]:
+    if isinstance(cells, list | tuple):
+        return cells
+    import pyarrow as pa
+
+    array: pa.Array = cells
+    if pa.types.is_timestamp(array.type):
+        array = array.cast(pa.timestamp("us", array.type.tz), safe=False)
+    objects: list[Any] = array.to_pylist()
+    return objects
+
+
+def distinct(cells: Cells) -> tuple[Sequence[Any], NDArray[np.integer[Any]]]:
+    """The different cells, and for each row its index among them."""
+    if is_arrow(cells):
+        import pyarrow as pa
+
+        array: pa.Array = cells
+        if pa.types.is_dictionary(array.type):
+            array = array.dictionary_decode()
+        with suppress(pa.ArrowNotImplementedError):  # nested types
+            coded = array.dictionary_encode(null_encoding="encode")
+            return as_objects(coded.dictionary), coded.indices.to_numpy()
+    seen: dict[object, int] = {}
+    values: list[Any] = []
+    indices = np.empty(len(cells), np.intp)
+    for row, cell in enumerate(as_objects(cells)):
+        key = (type(cell), cell if isinstance(cell, str | int | float) else id(cell))
+        indices[row] = index = seen.setdefault(key, len(values))
+        if index == len(values):
+            values.append(cell)
+    return values, indices
+
+
+def read_cells(cells: Cells, read: Callable[[Any], float]) -> Floats:
+    """Apply `read` once to each different cell."""
+    values, indices = distinct(cells)
+    results = np.full(len(values), REFUSED)
+    for i, value in enumerate(values):
+        with suppress(CellError):
+            results[i] = read(value)
+    return results.take(indices)
+
+
+def plain_numbers(cells: Cells, notation: Notation) -> Floats | None:
+    """The values in one native call, or None if some cell needs `to_number`."""
+    if isinstance(cells, list | tuple):
+        if _PLAIN_NUMBERS.issuperset(map(type, cells)):
+            with suppress(OverflowError):
+                return np.fromiter(cells, np.float64, len(cells))
+        return None
+    import pyarrow as pa
+
+    array: pa.Array = cells
+    is_text = pa.types.is_string(array.type) or pa.types.is_large_string(array.type)
+    points_are_plain = notation.decimal == "." or not (
+        notation.decimal or notation.points_may_group
+    )
+    if is_text and points_are_plain:
+        with suppress(pa.ArrowInvalid):
+            array = array.cast(pa.float64())
+    if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
+        return np.asarray(array.to_numpy(zero_copy_only=False), np.float64)
+    return None
+
+
+def read_numbers(cells: Cells, notation: Notation) -> Floats:
+    values = plain_numbers(cells, notation)
+    if values is None:
+        values = read_cells(cells, lambda cell: to_number(cell, notation))
+    return without_tokens(values, notation)
+
+
+def without_tokens(values: Floats, notation: Notation) -> Floats:
+    """Apply tokens such as `--na -999`, whether the number came as text or not."""
+    for token in notation.na_tokens:
+        with suppress(CellError):
+            values = np.where(values == to_number(token), np.nan, values)
+    return values
+
+
+def refused(values: Floats) -> NDArray[np.bool_]:
+    return np.abs(values) > LARGEST
+
+
+def why_refused(cells: Cells, row: int, read: Callable[[Any], object]) -> str:
+    try:
+        read(as_objects(cells[row : row + 1])[0])
+    except CellError as error:
+        return str(error)
+    raise AssertionError("the cell was refused in bulk but accepted alone")

@@ -1,0 +1,74 @@
+"""A model file, opened: the scoring code that every interface shares."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from hdenet.cores import usable_cores
+from hdenet.errors import ModelFileError
+from hdenet.model import file
+from hdenet.model.cells import Floats
+from hdenet.model.encoding import Encoded, Encoder
+from hdenet.model.explanations import explain
+from hdenet.model.predictions import Predictions
+from hdenet.model.schema import Card
+from hdenet.model.session import Device, Session, choose_provider
+
+_SLAB_ROWS = 16_384  # inputs are prepared this many rows at a time, to bound their copies
+
+
+class CompiledModel:
+    def __init__(self, data: bytes, device: Device = "auto", n_threads: int | None = None) -> None:
+        self.version = file.version(data)
+        self.session = Session(data, choose_provider(device), n_threads or usable_cores())
+        try:
+            self.card = Card.model_validate_json(self.session.metadata.get(file.CARD_KEY, ""))
+        except ValidationError as error:
+            raise ModelFileError(
+                f"the model's card is damaged: {error.errors()[0]['msg']}"
+            ) from None
+        self.schema = self.card.table
+        self.encoder = Encoder(self.schema)
+        self.predict(np.full((1, len(self.schema.columns)), np.nan))  # the first run allocates
+
+    @classmethod
+    def open(cls, path: Path, device: Device = "auto") -> "CompiledModel":
+        return cls(file.read(path), device)
+
+    def predict(self, values: Floats) -> Predictions:
+        target = self.schema.target
+        if 0 < len(values) <= _SLAB_ROWS:
+            return Predictions.of(
+                target, self.session.run(self.encoder.inputs(values), len(values))
+            )
+        raw = np.empty((len(values), len(target.classes) or 1), np.float32)
+        for start in range(0, len(values), _SLAB_ROWS):
+            slab = values[start : start + _SLAB_ROWS]
+            raw[start : start + _SLAB_ROWS] = self.session.run(self.encoder.inputs(slab), len(slab))
+        return Predictions.of(target, raw)
+
+    def score(self, encoded: Encoded, *, explained: bool = False) -> Predictions:
+        return self.complete(self.predict(encoded.values), encoded, explained=explained)
+
+    def complete(
+        self, predictions: Predictions, encoded: Encoded, *, explained: bool
+    ) -> Predictions:
+        """Add explanations and warnings, and give the rows that failed their places back."""
+        if explained:
+            predictions.explanations = explain(
+                self.schema, lambda rows: self.predict(rows).outputs, encoded.values, predictions
+            )
+        if encoded.errors:
+            predictions = predictions.with_failed_rows(encoded.errors)
+        predictions.warnings = encoded.warnings
+        return predictions
+
+    def describe(self) -> dict[str, Any]:
+        """What `hdenet inspect --json` and `/models` show."""
+        card = self.card.model_dump()
+        table = card.pop("table")
+        target = table["target"]
+        summary = {"task": target["task"], "classes": target["classes"]}
+        return {"version": self.version, "format": file.FORMAT, **summary, **table, **card}

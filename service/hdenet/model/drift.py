@@ -1,0 +1,155 @@
+"""Counting recent rows into the bins of the training distribution, to compare the two."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hdenet.model.cells import Floats
+from hdenet.model.encoding import Encoder
+from hdenet.model.predictions import Predictions, label_text
+from hdenet.model.schema import Card, CategoryColumn, Column, Histogram
+
+N_BINS = 10
+MISSING, UNUSUAL = N_BINS, N_BINS + 1
+"""Two more bins: missing cells, and unknown categories or values far out of range."""
+SMOOTHING = 1e-4
+"""Added to both shares inside PSI's logarithm, since either may be zero."""
+
+_N_SLICES = 6
+_BUFFER_ROWS = 2048
+
+Counts = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Watched:
+    name: str
+    kind: str
+    """The column's kind, or `prediction`."""
+    bins: dict[int, str]
+    """The bins in use, and their labels."""
+
+
+def histogram(values: NDArray[Any], weights: NDArray[Any] | None = None) -> Histogram:
+    """Up to `N_BINS` bins of about equal share; one for each value if there are few."""
+    levels, groups = np.unique(values, return_inverse=True)
+    below = np.bincount(groups, weights).cumsum(dtype=np.float64)
+    below /= below[-1]
+    ends = np.arange(len(levels) - 1)
+    if len(levels) > N_BINS:
+        deciles = np.searchsorted(below, np.arange(1, N_BINS) / N_BINS)
+        ends = np.unique(deciles.clip(max=len(levels) - 2))
+    edges = (levels[ends] + levels[ends + 1]) / 2
+    return Histogram(
+        edges=edges.tolist(), shares=np.diff(below[ends], prepend=0, append=1).tolist()
+    )
+
+
+def psi(counts: Counts, expected: Floats) -> Floats:
+    """The population stability index of each row of bins."""
+    actual = counts / counts.sum(axis=1, keepdims=True)
+    terms = (actual - expected) * np.log((actual + SMOOTHING) / (expected + SMOOTHING))
+    return np.asarray(terms.sum(axis=1))
+
+
+class DriftCounter:
+    """Rows are buffered and counted in bulk, so that a one-row request pays almost nothing."""
+
+    def __init__(
+        self,
+        card: Card,
+        encoder: Encoder,
+        window: float,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        target = card.table.target
+        histograms = [*map(_histogram_of, encoder.columns), card.validation.predictions]
+        self.expected = np.zeros((len(histograms), N_BINS + 2))
+        self.watched = []
+        # The bounds of the usual range close each column's edges.
+        self._edges = np.empty((len(histograms), N_BINS + 1, 1))
+        self._edges[:, 0, 0] = np.nextafter([*encoder.usual_low, -np.inf], -np.inf)
+        self._edges[:, 1:, 0] = np.array([*encoder.usual_high, np.inf])[:, None]
+        for j, bins in enumerate(histograms):
+            self._edges[j, 1 : len(bins.shares), 0] = bins.edges
+            self.expected[j, : len(bins.shares)] = bins.shares
+        for j, column in enumerate(encoder.columns):
+            rare = column.rare_share if isinstance(column, CategoryColumn) else 0.0
+            self.expected[j] *= 1 - column.missing_share - rare
+            self.expected[j, [MISSING, UNUSUAL]] = column.missing_share, rare
+            labels = {i: str(i) for i in range(len(histograms[j].shares))}
+            unusual = "unknown" if column.kind == "category" else "out_of_range"
+            labels |= {MISSING: "missing", UNUSUAL: unusual}
+            self.watched.append(Watched(column.name, column.kind, labels))
+        mix = range(len(histograms[-1].shares))
+        names = (
+            map(label_text, target.classes) if len(target.classes) == len(mix) else map(str, mix)
+        )
+        self.watched.append(Watched(target.name, "prediction", dict(enumerate(names))))
+
+        self._window, self._clock = window, clock
+        self._lock = threading.Lock()
+        self._buffer: list[tuple[Floats, Predictions]] = []
+        self._n_buffered = 0
+        self._slices: deque[tuple[float, Counts]] = deque()
+        self._total = np.zeros(self.expected.shape, np.int64)
+
+    def observe(self, values: Floats, predictions: Predictions) -> None:
+        with self._lock:
+            self._buffer.append((values, predictions))
+            self._n_buffered += len(values) + 1
+        if self._n_buffered >= _BUFFER_ROWS:
+            self._count_buffer()
+
+    def counts(self) -> tuple[Counts, Counts]:
+        """[watched, bin] over the recent window, and since the start."""
+        self._count_buffer()
+        with self._lock:
+            self._forget()
+            recent = sum((counts for _, counts in self._slices), np.zeros_like(self._total))
+            return recent, self._total.copy()
+
+    def _forget(self) -> None:
+        while self._slices and self._slices[0][0] < self._clock() - self._window:
+            self._slices.popleft()
+
+    def _count_buffer(self) -> None:
+        with self._lock:
+            buffer, self._buffer, self._n_buffered = self._buffer, [], 0
+        if not buffer:
+            return
+        cells = np.empty((len(self.watched), sum(len(values) for values, _ in buffer)))
+        np.concatenate([values.T for values, _ in buffer], axis=1, out=cells[:-1])
+        answers = [p.chosen if p.target.classes else p.outputs[:, 0] for _, p in buffer]
+        np.concatenate(answers, out=cells[-1])
+
+        counts = np.zeros_like(self._total)
+        for start in range(0, cells.shape[1], _BUFFER_ROWS):
+            piece = cells[:, start : start + _BUFFER_ROWS]
+            counts[:, :N_BINS] -= np.diff(_count(piece[:, None] > self._edges))
+            counts[:, MISSING] += _count(np.isnan(piece))
+        counts[:, UNUSUAL] = cells.shape[1] - counts.sum(axis=1)
+        with self._lock:
+            self._forget()
+            now = self._clock()
+            if not self._slices or self._slices[-1][0] < now - self._window / _N_SLICES:
+                self._slices.append((now, np.zeros_like(counts)))
+            self._slices[-1][1][:] += counts
+            self._total += counts
+
+
+def _count(mask: NDArray[np.bool_]) -> Counts:
+    counts: Counts = np.bitwise_count(np.packbits(mask, axis=-1)).sum(axis=-1, dtype=np.int64)
+    return counts
+
+
+def _histogram_of(column: Column) -> Histogram:
+    if isinstance(column, CategoryColumn):
+        return histogram(np.arange(len(column.shares), dtype=np.float64), np.array(column.shares))
+    return column.histogram

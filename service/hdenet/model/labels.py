@@ -1,0 +1,33 @@
+"""Reading a target column against a model's classes."""
+
+import math
+
+from hdenet.errors import CellError, DataError, Problem, listing, quote
+from hdenet.model.categories import UNKNOWN, Codes
+from hdenet.model.cells import Cells, Floats, read_cells, read_numbers, refused, why_refused
+from hdenet.model.notation import Notation
+from hdenet.model.numbers import is_missing_word, to_number
+from hdenet.model.predictions import label_text
+from hdenet.model.schema import Target
+
+
+def read_labels(target: Target, cells: Cells, notation: Notation) -> Floats:
+    """Class indices, or values; NaN where a row has no label."""
+    codes = Codes([label_text(label) for label in target.classes], notation)
+
+    def read(cell: object) -> float:
+        if target.task == "regression":
+            return to_number(cell, notation)
+        code = codes.read(cell)
+        if code != UNKNOWN:
+            return code
+        if isinstance(cell, str) and is_missing_word(cell, notation):
+            return math.nan
+        raise CellError(f"{quote(cell)} is not among the classes {listing(target.classes)}")
+
+    is_regression = target.task == "regression"
+    labels = read_numbers(cells, notation) if is_regression else read_cells(cells, read)
+    if (bad := refused(labels)).any():
+        row = int(bad.argmax())
+        raise DataError.of([Problem(row, target.name, why_refused(cells, row, read))])
+    return labels

@@ -1,0 +1,112 @@
+"""What a cell means in a numeric column."""
+
+import math
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from numbers import Real
+
+from hdenet.errors import AmbiguousCellError, CellError, quote
+from hdenet.model.notation import PLAIN, Notation
+from hdenet.model.schema import DecimalMark
+
+MISSING_WORDS = frozenset(
+    {"", "?", ".", "-", "--", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "none", "null"}
+    | {"\\n"}  # \N, as databases dump a null
+)
+LARGEST = 1e100
+"""Beyond this, squares and ranges overflow."""
+CURRENCIES = "$€£¥₹"
+
+_LONGEST = 400
+_TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019\uff0e\uff0d", "-   '.-")
+_NUMBER = re.compile(
+    rf"""
+    (?P<bracket>\()? (?P<sign>[+-])? (?:[{CURRENCIES}]\ ?)? (?P<late_sign>[+-])?
+    (?P<whole>
+        [1-9]\d{{0,2}} (?P<group>[,.'\ ]) (?:\d\d,)* \d{{3}} (?:(?P=group)\d{{3}})*
+        | \d*
+    )
+    (?: (?P<mark>[.,]) (?P<fraction>\d*) )?
+    (?P<exponent>[eE][+-]?\d+)?
+    (?:\ ?(?P<suffix>[%{CURRENCIES}]))? (?(bracket)\))
+    """,
+    re.VERBOSE,
+)
+_TWO_WAYS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+
+
+def is_missing_word(text: str, notation: Notation) -> bool:
+    text = text.strip()
+    return text.casefold() in MISSING_WORDS or text in notation.na_tokens
+
+
+def to_number(cell: object, notation: Notation = PLAIN) -> float:
+    """The cell's value, NaN if it is missing."""
+    if cell is None:
+        return math.nan
+    if isinstance(cell, str):
+        if is_missing_word(cell, notation):
+            return math.nan
+        cell = _parse(cell, notation)
+    elif isinstance(cell, bool) or not isinstance(cell, Real | Decimal):
+        raise CellError(f"expected a number, got {quote(cell)}")
+    if cell != cell:
+        return math.nan
+    if abs(cell) > LARGEST:  # type: ignore[operator]
+        raise CellError(f"expected a finite number below {LARGEST:g}, got {quote(cell)}")
+    return float(cell)
+
+
+def shown_marks(texts: Iterable[str]) -> set[DecimalMark]:
+    """The decimal marks that these numbers prove: 12,5 and 1.234.567 both prove the comma."""
+    marks: set[DecimalMark] = set()
+    for found in filter(None, map(_match, texts)):
+        if _reads_two_ways(found):
+            continue
+        if found["mark"] == "," or found["group"] == ".":
+            marks.add(",")
+        elif found["mark"] == "." or found["group"] == ",":
+            marks.add(".")
+    return marks
+
+
+def looks_like_number(text: str) -> bool:
+    return _match(text) is not None
+
+
+def _match(text: str) -> re.Match[str] | None:
+    found = len(text) <= _LONGEST and _NUMBER.fullmatch(text.translate(_TYPOGRAPHY).strip())
+    if not found or not (found["whole"] or found["fraction"]):
+        return None
+    if found["mark"] and (found["mark"] == found["group"] or found[0].endswith(",")):
+        return None
+    n_signs = sum(map(bool, found.group("bracket", "sign", "late_sign")))
+    return found if n_signs <= 1 else None
+
+
+def _reads_two_ways(found: re.Match[str]) -> bool:
+    return not found["mark"] and _TWO_WAYS.fullmatch(found["whole"]) is not None
+
+
+def _parse(text: str, notation: Notation) -> float:
+    found = _match(text)
+    if found is None:
+        raise CellError(f"expected a number, got {quote(text)}")
+    whole, group, fraction = found.group("whole", "group", "fraction")
+    if _reads_two_ways(found):
+        is_mark = notation.commas_are_decimal if group == "," else not notation.points_may_group
+        decimal = group if found["exponent"] else notation.decimal or (group if is_mark else None)
+        if decimal is None:
+            raise AmbiguousCellError(
+                f"{quote(text)} could be {whole.replace(group, '')} or "
+                f"{whole.replace(group, '.')}; name the decimal mark with --decimal . or "
+                "--decimal , (or send a plain number)"
+            )
+        if decimal == group:
+            whole, fraction = whole.split(group)
+    digits = "".join(filter(str.isdigit, whole))
+    value = float(f"{digits or 0}.{fraction or 0}{found['exponent'] or ''}")
+    if found["suffix"] == "%":
+        value /= 100
+    return -value if found["bracket"] or "-" in found.group("sign", "late_sign") else value

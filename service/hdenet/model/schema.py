@@ -1,0 +1,122 @@
+"""What a model file says about its columns, its target and its training."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+DecimalMark = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy"]
+TimeUnit = Literal["s", "ms", "us", "ns", "digits"]
+TimePart = Literal["month", "day", "weekday", "hour"]
+Task = Literal["classification", "regression"]
+Label = bool | int | str
+
+# A category column's nodes, as the graph numbers them.
+MISSING_NODE, UNKNOWN_NODE, FIRST_CATEGORY_NODE = 0, 1, 2
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Histogram(Record):
+    """Shares of rows. Bin i holds the values above edge i - 1, up to and including edge i."""
+
+    edges: list[float]
+    shares: list[float]
+
+
+class _Column(Record):
+    name: str
+    missing_share: float
+
+
+class _Measure(_Column):
+    low: float
+    high: float
+    center: float
+    """The median."""
+    scale: float
+    histogram: Histogram
+    quantiles: list[float]
+    """Evenly spaced quantiles, from which made-up rows are drawn."""
+
+
+class NumberColumn(_Measure):
+    kind: Literal["number"] = "number"
+    decimal: DecimalMark | None = None
+    """The decimal mark, where the training file had to show which it used."""
+
+
+class TimeColumn(_Measure):
+    """An instant, held as seconds since 1970 in UTC."""
+
+    kind: Literal["time"] = "time"
+    parts: list[TimePart]
+    unit: TimeUnit | None = None
+    """How training wrote an instant as a number; `digits` is YYYYMMDD, with or without a time."""
+    date_order: DateOrder | None = None
+
+
+class CategoryColumn(_Column):
+    kind: Literal["category"] = "category"
+    categories: list[str]
+    """Most frequent first."""
+    shares: list[float]
+    rare_share: float
+    """The share of rows whose category was too rare to store."""
+    exact_only: list[str] = []
+    """Categories with a rare look-alike, such as 02116 beside 2116, that must stay distinct."""
+
+    @property
+    def n_nodes(self) -> int:
+        return FIRST_CATEGORY_NODE + len(self.categories)
+
+
+Column = Annotated[NumberColumn | TimeColumn | CategoryColumn, Field(discriminator="kind")]
+
+
+class Target(Record):
+    name: str
+    task: Task
+    classes: list[Label] = []
+    shares: list[float] = []
+    positive: int | None = None
+    """Of two classes, the index of the one that `threshold` applies to."""
+    threshold: float = 0.5
+    center: float = 0.0
+    scale: float = 1.0
+
+
+class Schema(Record):
+    columns: list[Column]
+    """In the training table's order."""
+    target: Target
+    na_tokens: list[str] = []
+
+    @property
+    def graph_columns(self) -> list[Column]:
+        """The columns as the graph takes them: numbers, then times, then categories."""
+        return sorted(self.columns, key=lambda c: ("number", "time", "category").index(c.kind))
+
+
+class Validation(Record):
+    method: str
+    n_rows: int
+    scores: dict[str, float]
+    baseline: dict[str, float]
+    """The same scores for always answering the class shares, or the mean."""
+    predictions: Histogram
+    """The mix of predicted classes (edges 0, 1, ...) or values."""
+
+
+class Card(Record):
+    """All that a model file holds besides its graph."""
+
+    table: Schema
+    preset: str
+    seed: int
+    n_rows: int
+    left_out: dict[str, str]
+    validation: Validation
+    test_scores: dict[str, float] | None = None

@@ -1,0 +1,122 @@
+"""How good predictions are. Written on NumPy, so that a serving install can evaluate."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hdenet.model.cells import Floats
+from hdenet.model.predictions import Predictions
+from hdenet.model.schema import Target
+
+N_CALIBRATION_BINS = 10
+_SMALLEST_PROBABILITY = 1e-15
+
+
+@dataclass
+class Sweep:
+    """Weighted counts of the rows at or above each threshold, highest threshold first."""
+
+    thresholds: Floats
+    hits: Floats
+    false_alarms: Floats
+
+    @classmethod
+    def of(cls, is_class: NDArray[np.bool_], scores: NDArray[Any], weights: Floats) -> "Sweep":
+        thresholds, group = np.unique(scores, return_inverse=True)
+        hits, false_alarms = (
+            np.bincount(group, weights * rows)[::-1].cumsum() for rows in (is_class, ~is_class)
+        )
+        return cls(thresholds[::-1], hits, false_alarms)
+
+    @property
+    def recall(self) -> Floats:
+        return _ratio(self.hits, self.hits[-1])
+
+    @property
+    def precision(self) -> Floats:
+        return _ratio(self.hits, self.hits + self.false_alarms)
+
+    @property
+    def roc_auc(self) -> float:
+        false_rate = _ratio(self.false_alarms, self.false_alarms[-1])
+        return float(np.trapezoid(np.r_[0, self.recall], np.r_[0, false_rate]))
+
+    @property
+    def average_precision(self) -> float:
+        return float(np.diff(self.recall, prepend=0) @ self.precision)
+
+
+def scores(
+    predictions: Predictions, labels: Floats, weights: Floats | None = None
+) -> dict[str, float]:
+    """Scores by name. One that these rows leave undefined is left out."""
+    weights = np.ones(len(labels)) if weights is None else weights
+    weights = weights / weights.sum()
+    if predictions.target.task == "regression":
+        errors = predictions.outputs[:, 0] - labels
+        found = {"rmse": np.sqrt(weights @ errors**2), "mae": weights @ np.abs(errors)}
+        if np.ptp(labels) > 0:
+            found["r2"] = 1 - weights @ errors**2 / (weights @ (labels - weights @ labels) ** 2)
+        return {name: float(value) for name, value in found.items()}
+
+    truth = labels.astype(np.intp)
+    matrix = confusion(predictions, labels, weights)
+    right, actual, claimed = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
+    used = actual + claimed > 0
+    likelihoods = predictions.outputs[np.arange(len(truth)), truth].astype(np.float64)
+    shares, claimed_rates, observed_rates = calibration(predictions, labels, weights)
+    found = {
+        "accuracy": right.sum(),
+        "precision": _ratio(right, claimed)[used].mean(),
+        "recall": _ratio(right, actual)[used].mean(),
+        "f1": _ratio(2 * right, actual + claimed)[used].mean(),
+        "log_loss": -weights @ np.log(likelihoods.clip(_SMALLEST_PROBABILITY)),
+        "calibration_error": shares @ np.abs(claimed_rates - observed_rates),
+    }
+    present = np.flatnonzero(actual)
+    if len(present) > 1:
+        positive = predictions.target.positive
+        judged = present if positive is None else [positive]
+        sweeps = [Sweep.of(truth == k, predictions.outputs[:, k], weights) for k in judged]
+        found["roc_auc"] = np.mean([sweep.roc_auc for sweep in sweeps])
+        found["pr_auc"] = np.mean([sweep.average_precision for sweep in sweeps])
+    return {name: float(value) for name, value in found.items()}
+
+
+def baseline_scores(
+    target: Target, labels: Floats, weights: Floats | None = None
+) -> dict[str, float]:
+    """The scores of always answering training's majority class and class shares, or its mean."""
+    constant = np.tile(target.shares or [0.0], (len(labels), 1))
+    plain = target.model_copy(update={"threshold": 0.5})
+    return scores(Predictions.of(plain, constant), labels, weights)
+
+
+def confusion(predictions: Predictions, labels: Floats, weights: Floats | None = None) -> Floats:
+    """[actual class, predicted class]"""
+    n_classes = len(predictions.target.classes)
+    cells = labels.astype(np.intp) * n_classes + predictions.chosen
+    counts = np.bincount(cells, weights, n_classes**2)
+    return counts.reshape(n_classes, n_classes).astype(np.float64)
+
+
+def calibration(
+    predictions: Predictions, labels: Floats, weights: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """For equal-width bins of probability: their weight, mean probability and observed rate.
+
+    The probability is the positive class's of two, else the likeliest class's.
+    """
+    positive = predictions.target.positive
+    judged = predictions.outputs.argmax(axis=1) if positive is None else positive
+    claimed = predictions.outputs[np.arange(len(labels)), judged].astype(np.float64)
+    bins = np.minimum((claimed * N_CALIBRATION_BINS).astype(np.intp), N_CALIBRATION_BINS - 1)
+    total, claims, hits = (np.bincount(bins, weights * x) for x in (1, claimed, labels == judged))
+    used = total > 0
+    return total[used].astype(np.float64), claims[used] / total[used], hits[used] / total[used]
+
+
+def _ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
+    return np.asarray(np.divide(top, bottom, out=np.zeros(len(top)), where=bottom > 0))

@@ -1,0 +1,64 @@
+"""A run of a table's rows, and the options it was read with."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from hdenet.errors import DataError, LimitError, Problem
+from hdenet.model import names
+from hdenet.model.cells import Cells
+from hdenet.model.notation import PLAIN, Notation
+
+MAX_COLUMNS = 10_000
+CHUNK_CELLS = 1 << 20
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    expected: Sequence[str]
+    """Names that the table should have; they mark its header among title rows."""
+    notation: Notation = PLAIN
+    encoding: str | None = None
+    sheet: str | None = None
+    max_columns: int = MAX_COLUMNS
+    all_columns: bool = False
+    """Whether columns besides `expected` are needed."""
+
+
+@dataclass
+class Chunk:
+    names: list[str]
+    columns: list[Cells]
+    n_rows: int
+    notation: Notation = PLAIN
+    lines: Sequence[int] | None = None
+    """Each row's line in a text file, or its row in a sheet."""
+    first_row: int = 0
+    is_typed: bool = False
+    """Whether the format tells text from numbers, as JSON and Parquet do."""
+    n_title_rows: int = 0
+    n_blank_rows: int = 0
+
+    def select(self, wanted: Sequence[str]) -> list[Cells]:
+        return [self.columns[i] for i in names.find(wanted, self.names)]
+
+    def describe(self, problem: Problem) -> str:
+        """The problem, placed as a person counts: from 1, and by the line that an editor shows."""
+        if problem.row is None:
+            return problem.describe()
+        line = "" if self.lines is None else f" (line {self.lines[problem.row]})"
+        return problem.describe(f"row {self.first_row + problem.row + 1}{line}")
+
+    @contextmanager
+    def placing_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except DataError as error:
+            if not error.details:
+                raise
+            raise DataError("\n".join(map(self.describe, error.details[:5]))) from None
+
+
+def check_width(n_columns: int, limit: int) -> None:
+    if n_columns > limit:
+        raise LimitError(f"the table has {n_columns} columns; the limit is {limit} (--max-columns)")

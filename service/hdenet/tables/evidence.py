@@ -1,0 +1,54 @@
+"""What a file's own cells prove about its notation."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+from hdenet.model import numbers, times
+from hdenet.model.cells import Cells, distinct, is_arrow
+from hdenet.model.notation import Notation
+
+_N_ROWS = 20_000
+_N_TEXTS = 400  # of each column
+
+T = TypeVar("T")
+
+
+def settle(notation: Notation, columns: Iterable[Cells]) -> Notation:
+    """Adopt the decimal mark and date order that some cells prove and none contradicts."""
+    samples = [cells[:_N_ROWS] for cells in columns]
+    if notation.decimal is None and (
+        notation.points_may_group or any(_holds(cells, ",") for cells in samples)
+    ):
+        marks = set()
+        for cells in samples:
+            if all(numbers.looks_like_number(text) for text in _texts(cells[:10], notation)):
+                texts = _texts(cells, notation)[:_N_TEXTS]
+                if 10 * sum(map(numbers.looks_like_number, texts)) >= 9 * len(texts):
+                    marks |= numbers.shown_marks(texts)
+        may_group = notation.points_may_group or "," in marks
+        notation = replace(notation, decimal=only(marks), points_may_group=may_group)
+    if notation.date_order is None:
+        orders = set()
+        for cells in samples:
+            may_be_dates = _holds(cells, "/") or _holds(cells, "-")
+            if may_be_dates and any(map(times.looks_like_time, _texts(cells[:100], notation)[:3])):
+                orders |= times.shown_orders(_texts(cells, notation))
+        notation = replace(notation, date_order=only(orders))
+    return notation
+
+
+def only(found: set[T]) -> T | None:
+    return next(iter(found)) if len(found) == 1 else None
+
+
+def _texts(cells: Cells, notation: Notation) -> list[str]:
+    texts = (cell for cell in distinct(cells)[0] if isinstance(cell, str))
+    return [text for text in texts if not numbers.is_missing_word(text, notation)]
+
+
+def _holds(cells: Cells, character: str) -> bool:
+    if not is_arrow(cells):
+        return any(isinstance(cell, str) and character in cell for cell in cells)
+    text = cells.buffers()[-1]  # type: ignore[union-attr]
+    return text is not None and character.encode() in text.to_pybytes()

@@ -1,0 +1,69 @@
+"""Columns from tables that are already in memory."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from hdenet.errors import DataError
+from hdenet.model import names
+from hdenet.model.cells import Cells
+from hdenet.tables.records import from_records
+
+_FEW_ROWS = 64  # up to here, one conversion to objects beats taking each column out
+
+
+def select_columns(table: Any, wanted: Sequence[str]) -> list[Cells]:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(table, pandas.DataFrame):
+        positions = names.find(wanted, [str(name) for name in table.columns.tolist()])
+        if len(table) <= _FEW_ROWS:
+            return _objects(table.to_numpy(object).T[positions])
+        return [_cells(table.iloc[:, i]) for i in positions]
+    if isinstance(table, list | tuple):
+        return [_cells(cells) for cells in from_records(table, wanted)]
+    if isinstance(table, Mapping):
+        columns = list(table.values())
+        chosen = [columns[i] for i in names.find(wanted, [str(name) for name in table])]
+        if any(isinstance(c, str) or not hasattr(c, "__len__") for c in chosen):
+            raise DataError("a dict must map names to columns; put a single row in a list")
+        if len({len(cells) for cells in chosen}) > 1:
+            raise DataError("the columns differ in length")
+        return [_cells(cells) for cells in chosen]
+    if hasattr(table, "__arrow_c_stream__"):
+        import pyarrow as pa
+
+        table = pa.table(table)
+        return [table.column(i).combine_chunks() for i in names.find(wanted, table.column_names)]
+    raise DataError(
+        "expected a DataFrame, an Arrow table, a dict of columns or a list of dicts, "
+        f"not {type(table).__name__}"
+    )
+
+
+def _cells(column: Any) -> Cells:
+    if not isinstance(column, list | tuple) and getattr(column, "dtype", None) != object:  # noqa: E721
+        import pyarrow as pa
+
+        with suppress(pa.ArrowException):
+            array = pa.array(column, from_pandas=True)
+            return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    return _objects(np.fromiter(column, object, len(column))[None])[0]
+
+
+def _objects(columns: np.ndarray[Any, Any]) -> list[Cells]:
+    """Plain Python cells: None for pandas' own missing values, and no NumPy scalars."""
+    lists: list[Any] = columns.tolist()
+    if {*map(type, columns.flat)} <= {str, int, float, bool, type(None)}:
+        return lists
+    return [[_plain(cell) for cell in cells] for cells in lists]
+
+
+def _plain(cell: object) -> object:
+    if isinstance(cell, np.datetime64):
+        return cell.astype("datetime64[us]").item()
+    if isinstance(cell, np.generic):
+        return cell.item()
+    return None if type(cell).__name__ in ("NAType", "NaTType") else cell

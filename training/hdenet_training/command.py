@@ -1,0 +1,108 @@
+"""`hdenet train`: reading the table, fitting, and telling the user what happened."""
+
+import argparse
+import shlex
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+import numpy as np
+from tqdm import tqdm
+
+from hdenet.atomic import replacing
+from hdenet.cli import display
+from hdenet.cli.display import count, say
+from hdenet.cli.options import read_options
+from hdenet.errors import quote
+from hdenet.model.scores import Sweep
+from hdenet.tables.reading import open_source, read_chunks, read_whole
+from hdenet_training.data.dataset import Dataset, prepare
+from hdenet_training.data.leaks import leaking_columns
+from hdenet_training.data.options import TableOptions
+
+if TYPE_CHECKING:
+    from hdenet_training.training import Trained
+
+_IMBALANCED_SHARE = 0.3
+_THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
+
+
+def train_file(options: argparse.Namespace) -> None:
+    if options.out.exists():
+        say(f"{options.out} exists, and will be replaced once training has succeeded.")
+    dataset = _read(options)
+    _describe(dataset)
+    trained = _fit(dataset, options)
+    with replacing(options.out) as file:
+        file.write(trained.data)
+
+    print(display.validation_summary(trained.card))
+    if table := _threshold_table(trained):
+        print(table)
+    if options.report:
+        from hdenet_training.report.page import render
+
+        with replacing(options.report) as file:
+            file.write(render(options.out.stem, dataset, trained).encode())
+        print(f"Wrote the report {options.report}.")
+    print(f"Wrote {options.out} ({len(trained.data) / 1e6:.1f} MB). Serve it with:")
+    print(f"  hdenet serve {shlex.quote(str(options.out))}")
+
+
+def _read(options: argparse.Namespace) -> Dataset:
+    wanted = TableOptions(**{f.name: getattr(options, f.name) for f in fields(TableOptions)})
+    with open_source(options.data) as file:
+        reading = read_options(options, wanted.named_columns, all_columns=True)
+        table = read_whole(read_chunks(file, reading))
+    say(f"Read {count(table.n_rows, 'row')} of {count(len(table.names), 'column')}.")
+    display.say_skipped(table.n_title_rows, table.n_blank_rows)
+    with table.placing_errors():
+        return prepare(table, wanted)
+
+
+def _describe(dataset: Dataset) -> None:
+    schema, rows = dataset.schema, dataset.rows
+    say(display.target_summary(schema.target))
+    say(display.column_table(schema.columns, dataset.left_out))
+    for note in dataset.notes:
+        say(note)
+    for name in leaking_columns(schema, rows.values, rows.labels):
+        say(
+            f"Warning: {quote(name)} alone gives the label away. If it is only known afterwards, "
+            f"it is a leak: pass --ignore {shlex.quote(name)}"
+        )
+
+
+def _fit(dataset: Dataset, options: argparse.Namespace) -> "Trained":
+    from hdenet_training.network.hardware import choose_device
+    from hdenet_training.training import FitOptions, train
+
+    device = choose_device(options.device)
+    changes = {"routings": options.routing}
+    how = FitOptions(options.preset, changes, options.seed, options.device, options.time_limit)
+    with tqdm(desc=f"Training on {device.type}", unit="epoch", mininterval=0.5) as bar:
+
+        def show(epoch: int, n_epochs: int, loss: float) -> None:
+            bar.total = bar.n + 1 + n_epochs - epoch
+            bar.set_postfix_str(f"validation loss {loss:.4f}", refresh=False)
+            bar.update()
+
+        trained = train(dataset, how, show)
+        bar.total = bar.n  # stopping early is finishing
+    return trained
+
+
+def _threshold_table(trained: "Trained") -> str | None:
+    target, rows = trained.card.table.target, trained.validation_rows
+    if target.positive is None or min(target.shares) >= _IMBALANCED_SHARE:
+        return None
+    probabilities = trained.validation.outputs[:, target.positive]
+    sweep = Sweep.of(rows.labels == target.positive, probabilities, rows.weights)
+    lines = [["threshold", "precision", "recall"]]
+    for threshold in sorted({*_THRESHOLDS, target.threshold}):
+        i = int(np.sum(sweep.thresholds >= threshold)) - 1
+        found = (
+            [f"{sweep.precision[i]:.3f}", f"{sweep.recall[i]:.3f}"] if i >= 0 else ["-", "0.000"]
+        )
+        lines.append([f"{threshold:g}", *found])
+    label = quote(target.classes[target.positive])
+    return f"Finding {label} on the validation rows, by --threshold:\n{display.aligned(lines)}"

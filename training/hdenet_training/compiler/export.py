@@ -1,0 +1,105 @@
+"""Compiling fitted networks to one graph, and sealing it into a model file."""
+
+import copy
+from collections.abc import Sequence
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor
+
+from hdenet import __version__
+from hdenet.errors import HdenetError
+from hdenet.model import file
+from hdenet.model.cells import Floats
+from hdenet.model.compiled import CompiledModel
+from hdenet.model.schema import Card, Schema
+from hdenet.model.session import OUTPUT
+from hdenet_training.compiler.first_layer import FirstLayer, Inputs
+from hdenet_training.compiler.graph import FLOAT, INT32, Graph
+from hdenet_training.network.examples import network_inputs
+from hdenet_training.network.hde_net import HDENet
+
+TOLERANCE = 1e-5
+_N_PARITY_ROWS = 1000
+
+
+class ParityError(HdenetError):
+    """The compiled graph does not compute what the network does."""
+
+
+def export(networks: Sequence[HDENet], card: Card, rows: Floats, fold: bool | None = None) -> bytes:
+    """The model file's bytes, checked against torch on some of the encoded `rows`."""
+    model = compile_graph(networks, is_classifier=bool(card.table.target.classes), fold=fold)
+    model.producer_name, model.producer_version = file.PRODUCER, __version__
+    metadata = {
+        file.CARD_KEY: card.model_dump_json(),
+        file.FORMAT_KEY: str(file.FORMAT),
+        file.CHECKSUM_KEY: file.BLANK_CHECKSUM,
+    }
+    onnx.helper.set_model_props(model, metadata)
+    data = file.seal(model.SerializeToString())
+
+    real = rows[:: len(rows) // _N_PARITY_ROWS + 1]
+    checked = np.vstack([real, np.full_like(real[:1], np.nan)])
+    difference = parity(networks, CompiledModel(data, "cpu"), checked)
+    if not difference <= TOLERANCE:
+        raise ParityError(
+            f"the compiled graph differs from the trained network by {difference:.1e}, "
+            f"over the limit of {TOLERANCE:g}, so no file was written"
+        )
+    return data
+
+
+def compile_graph(
+    networks: Sequence[HDENet], *, is_classifier: bool, fold: bool | None = None
+) -> onnx.ModelProto:
+    """The output is the sum over networks of their members' mean, then a softmax for classes."""
+    graph, inputs, embeddings = Graph(), Inputs(), networks[0].embeddings
+    if embeddings.n_numbers:
+        numbers = graph.input("numbers", FLOAT, embeddings.n_numbers)
+        is_missing = graph.op("IsNaN", numbers)
+        inputs.numbers = graph.op("Where", is_missing, 0.0, numbers)
+        inputs.missing = graph.op("Cast", is_missing, to=FLOAT)
+    if embeddings.category_sizes:
+        inputs.categories = graph.input("categories", INT32, len(embeddings.category_sizes))
+
+    outputs = []
+    for network in map(_in_float64, networks):
+        _, *hidden, (last_weight, last_bias) = network.layers()
+        n_members = len(last_weight)
+        # A product for each member lets onnxruntime pack its weights once and fuse the ReLU. It
+        # then also sums in one order whatever the batch, so a row scores the same in any.
+        for m, first in enumerate(FirstLayer(network).emit(graph, inputs, fold)):
+            x = _dense(graph, first.source, first.weight, first.bias, first.is_transposed)
+            for weight, bias in hidden:
+                x = _dense(graph, graph.op("Relu", x), weight[m], bias[m, :, 0])
+            weight, bias = last_weight[m] / n_members, last_bias[m, :, 0] / n_members
+            outputs.append(_dense(graph, graph.op("Relu", x), weight, bias))
+    total = graph.op("Sum", *outputs) if len(outputs) > 1 else outputs[0]
+    if is_classifier:
+        graph.op("Softmax", total, axis=1)
+    return graph.finish(OUTPUT, len(networks[0].biases[-1][0]))
+
+
+def torch_outputs(networks: Sequence[HDENet], schema: Schema, values: Floats) -> Floats:
+    """What the graph should give for encoded rows, from the networks as written, in float64."""
+    numbers, categories = network_inputs(schema, values)
+    each = [_in_float64(network)(numbers.double(), categories).mean(dim=0) for network in networks]
+    total = torch.stack(each).sum(dim=0).T
+    return (total.softmax(dim=1) if schema.target.classes else total).numpy()
+
+
+def parity(networks: Sequence[HDENet], model: CompiledModel, values: Floats) -> float:
+    """The largest difference in probability, or relative to the target's spread or value."""
+    expected = torch_outputs(networks, model.schema, values)
+    actual = model.session.run(model.encoder.inputs(values), len(values))
+    return float((np.abs(actual - expected) / np.maximum(1, np.abs(expected))).max())
+
+
+def _in_float64(network: HDENet) -> HDENet:
+    return copy.deepcopy(network).double().eval().requires_grad_(False)
+
+
+def _dense(graph: Graph, x: str, weight: Tensor, bias: Tensor, is_transposed: bool = False) -> str:
+    return graph.op("Gemm", x, weight.T.contiguous(), bias, transA=int(is_transposed))

@@ -1,0 +1,30 @@
+"""What a user may say about a training table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hdenet.model.schema import Task
+
+MAX_CLASSES = 200
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    target: str
+    task: Task | None = None
+    categorical: Sequence[str] = ()
+    numerical: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    split: str | None = None
+    group: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    positive: object = None
+    threshold: float | None = None
+    max_classes: int = MAX_CLASSES
+
+    @property
+    def named_columns(self) -> list[str]:
+        roles = [self.target, self.split, self.group, self.time, self.weight]
+        named = [*roles, *self.categorical, *self.numerical, *self.ignore]
+        return list(dict.fromkeys(name for name in named if name is not None))

@@ -1,0 +1,96 @@
+"""Choosing validation rows so that their scores do not flatter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from hdenet.errors import DataError
+from hdenet.model.cells import Floats
+
+Indices = NDArray[np.intp]
+
+ALWAYS_TRAINED = -1
+_HOLDOUT_PARTS, _FOLD_PARTS = 5, 6
+_MOST_VALIDATION_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Split:
+    folds: Indices
+    """Each row's validation fold, or `ALWAYS_TRAINED`. Each member leaves out one fold."""
+    method: str
+
+    @property
+    def n_folds(self) -> int:
+        return int(self.folds.max()) + 1
+
+
+def find_repeats(values: Floats) -> tuple[Indices, bool]:
+    """An id that equal rows share, and whether such rows are copies rather than chance.
+
+    A table with few possible rows repeats them by nature. Holding out every row of a kind
+    would then only keep the model from learning that kind.
+    """
+    frame = pd.DataFrame(values, copy=False)
+    ids = pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]
+    chance_twins = float(len(values))
+    for name in frame:
+        chance_twins *= (frame[name].value_counts(normalize=True, dropna=False) ** 2).sum()
+        if chance_twins < 0.5:
+            return ids, ids.max() >= 20
+    return ids, False
+
+
+def merge_groups(first: Indices, second: Indices) -> Indices:
+    """Rows that share either id, directly or through other rows, share the new one."""
+    second = second + first.max() + 1
+    size = second.max() + 1
+    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(size, size))
+    merged: Indices = np.unique(connected_components(links)[1][first], return_inverse=True)[1]
+    return merged
+
+
+def at_random(groups: Indices, labels: Floats, *, by_class: bool, n_folds: int, seed: int) -> Split:
+    """Deal whole groups into stratified parts.
+
+    One fold is a fifth of the rows. Several are a sixth each, and half of the rows at most; the
+    rest is trained on by every member, and is all that target-aware bins may look at.
+    """
+    _, first_rows, group_of, sizes = np.unique(
+        groups, return_index=True, return_inverse=True, return_counts=True
+    )
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    order = order[np.argsort(labels[first_rows][order], kind="stable")]
+    strata = labels[first_rows][order] if by_class else np.zeros(len(order))
+    ranks = np.arange(len(order)) - np.searchsorted(strata, strata)
+    if not ranks.any():
+        strata, ranks = strata * 0, np.arange(len(order))
+    n_parts = _HOLDOUT_PARTS if n_folds == 1 else max(_FOLD_PARTS, 2 * n_folds)
+    n_parts = max(n_parts, n_folds * len(groups) // _MOST_VALIDATION_ROWS)
+    # Odd parts validate, so that a class with a single row is always trained on.
+    parts = ranks % n_parts
+    folds = np.empty(len(order), np.intp)
+    folds[order] = np.where((parts % 2 == 1) & (parts // 2 < n_folds), parts // 2, ALWAYS_TRAINED)
+    if folds.max() < 0:
+        raise DataError("there are too few different rows or groups to set some aside to validate")
+    if folds.max() == 0:
+        return Split(folds[group_of], "held out at random")
+    return Split(folds[group_of], "each scored only by the members that never saw it")
+
+
+def by_time(groups: Indices, seconds: Floats) -> Split:
+    """The latest fifth validates. A group goes whole to the side where most of its rows are."""
+    group_times = pd.Series(seconds).groupby(groups).transform("median").to_numpy()
+    cut = np.quantile(group_times, 1 - 1 / _HOLDOUT_PARTS, method="higher")
+    is_late = group_times >= cut if cut > group_times.min() else group_times > cut
+    if not is_late.any():
+        raise DataError("--time needs a column with more than one time")
+    return given(is_late, "the latest by --time")
+
+
+def given(is_validation: NDArray[np.bool_], method: str) -> Split:
+    return Split(np.where(is_validation, 0, ALWAYS_TRAINED), method)

@@ -1,0 +1,94 @@
+"""The training statistics that a model file keeps for each column."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from hdenet.model import times
+from hdenet.model.categories import normalised
+from hdenet.model.cells import Floats
+from hdenet.model.drift import histogram
+from hdenet.model.numbers import looks_like_number
+from hdenet.model.schema import CategoryColumn, NumberColumn, TimeColumn, TimePart, TimeUnit
+from hdenet_training.data.raw_column import RawColumn
+
+MAX_CATEGORIES = 10_000
+_N_QUANTILES = 16
+_NORMAL_IQR = 1.349
+# A calendar part is kept only if the table spans enough of its cycles to tell it from the trend.
+_MIN_SPANS: dict[TimePart, float] = {
+    "month": 180 * times.DAY,
+    "day": 60 * times.DAY,
+    "weekday": 7 * times.DAY,
+    "hour": times.DAY,
+}
+
+
+def min_category_rows(n_rows: int) -> int:
+    return 2 if n_rows < 100 else 3 if n_rows < 1000 else 5
+
+
+def number_column(raw: RawColumn, values: Floats) -> NumberColumn:
+    notation = raw.notation
+    had_to_show = notation.points_may_group or (
+        not raw.is_plain and any("," in text for text in raw.texts)
+    )
+    decimal = notation.decimal if had_to_show else None
+    return NumberColumn(name=raw.name, decimal=decimal, **_measures(values))
+
+
+def time_column(raw: RawColumn, seconds: Floats, unit: TimeUnit | None) -> TimeColumn:
+    present = seconds[~np.isnan(seconds)]
+    parts = [
+        part
+        for part, span in _MIN_SPANS.items()
+        if np.ptp(present) >= span and np.ptp(times.calendar_part(present, part)) > 0
+    ]
+    order = raw.notation.date_order if unit is None else None
+    return TimeColumn(name=raw.name, parts=parts, unit=unit, date_order=order, **_measures(seconds))
+
+
+def category_column(raw: RawColumn) -> CategoryColumn | None:
+    """None if every category is too rare to learn."""
+    n_rows = int(raw.rows.sum())
+    least = min_category_rows(n_rows)
+    ranked = sorted(raw.categories.items(), key=lambda item: (-item[1], item[0]))
+    kept = Counter({text: count for text, count in ranked[:MAX_CATEGORIES] if count >= least})
+    if not kept:
+        return None
+    twins: dict[str, list[str]] = {}
+    for text in kept:
+        twins.setdefault(normalised(text), []).append(text)
+    exact_only = set()
+    for text, count in ranked[len(kept) :]:
+        found = twins.get(normalised(text), [])
+        if raw.has_leading_zeros and looks_like_number(text):
+            exact_only.update(found)
+        elif len(found) == 1:  # a rare spelling of a category that is kept
+            kept[found[0]] += count
+    n_present = raw.categories.total()
+    return CategoryColumn(
+        name=raw.name,
+        missing_share=(n_rows - n_present) / n_rows,
+        categories=list(kept),
+        shares=[count / n_rows for count in kept.values()],
+        rare_share=(n_present - kept.total()) / n_rows,
+        exact_only=sorted(exact_only),
+    )
+
+
+def _measures(values: Floats) -> dict[str, Any]:
+    present = np.sort(values[~np.isnan(values)])
+    lower, upper = np.quantile(present, [0.25, 0.75])
+    levels = (np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES
+    scale = (upper - lower) / _NORMAL_IQR or present.std() or 1.0
+    return {
+        "missing_share": 1 - len(present) / len(values),
+        "low": present[0],
+        "high": present[-1],
+        "center": present[len(present) // 2],
+        "scale": max(scale, 1e-100),
+        "histogram": histogram(present),
+        "quantiles": np.quantile(present, levels, method="nearest").tolist(),
+    }

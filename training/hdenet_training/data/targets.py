@@ -1,0 +1,123 @@
+"""Deciding the task, the classes and each row's label."""
+
+import math
+import re
+from collections import Counter
+
+import numpy as np
+
+from hdenet.errors import CellError, DataError, HdenetError, LimitError, listing, quote
+from hdenet.model.categories import UNKNOWN, Codes, normalised
+from hdenet.model.cells import Floats
+from hdenet.model.notation import PLAIN
+from hdenet.model.numbers import is_missing_word, to_number
+from hdenet.model.predictions import label_text
+from hdenet.model.schema import Label, Target, Task
+from hdenet_training.data.column_types import kind_of
+from hdenet_training.data.options import TableOptions
+from hdenet_training.data.raw_column import RawColumn, is_number
+
+_MOST_INFERRED_CLASSES = 20
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+def read_target(raw: RawColumn, options: TableOptions, *, is_typed: bool) -> tuple[Target, Floats]:
+    """The target, without its statistics, and each row's class index or value; NaN for none."""
+    if (options.task or _infer_task(raw)) == "regression":
+        if options.positive is not None or options.threshold is not None:
+            raise HdenetError("--positive and --threshold need two classes, not a regression")
+        advice = "; mend the cell, pass --na TOKEN if it means missing, or --task classification"
+        return Target(name=raw.name, task="regression"), raw.numbers(advice)
+
+    classes = _classes(raw, is_typed=is_typed)
+    if len(classes) > options.max_classes:
+        raise LimitError(
+            f"{quote(raw.name)} has {len(classes):,} classes; the limit is {options.max_classes} "
+            "(--max-classes). If it is a quantity, pass --task regression"
+        )
+    codes = Codes(list(map(label_text, classes)), raw.notation)
+    labels = raw.read(lambda cell: math.nan if (code := codes.read(cell)) == UNKNOWN else code)
+    return Target(name=raw.name, task="classification", classes=classes), labels
+
+
+def with_statistics(
+    target: Target, labels: Floats, weights: Floats, options: TableOptions
+) -> Target:
+    if not len(labels):
+        raise DataError(f"no row has a label in {quote(target.name)}")
+    if labels.min() == labels.max():
+        only = (
+            f"one class, {quote(target.classes[int(labels[0])])}" if target.classes else "one value"
+        )
+        raise DataError(
+            f"the target {quote(target.name)} has only {only}; there is nothing to learn"
+        )
+    if target.task == "regression":
+        center = np.average(labels, weights=weights)
+        scale = np.sqrt(np.average((labels - center) ** 2, weights=weights))
+        return target.model_copy(update={"center": float(center), "scale": float(scale)})
+
+    counts = np.bincount(labels.astype(np.intp), weights, len(target.classes))
+    update: dict[str, object] = {"shares": (counts / counts.sum()).tolist()}
+    if len(target.classes) == 2:
+        rarer = int(np.mean(labels) <= 0.5)
+        update["positive"] = (
+            rarer if options.positive is None else _positive(target, options.positive)
+        )
+    elif options.positive is not None or options.threshold is not None:
+        raise HdenetError(f"--positive and --threshold need two classes, not {len(target.classes)}")
+    if options.threshold is not None:
+        if not 0 < options.threshold < 1:
+            raise HdenetError(f"--threshold must lie between 0 and 1, not {options.threshold}")
+        update["threshold"] = options.threshold
+    return target.model_copy(update=update)
+
+
+def _infer_task(raw: RawColumn) -> Task:
+    if kind_of(raw) != "number":
+        return "classification"
+    values = raw.numbers("; mend the cell, or pass --na TOKEN or --task classification")[raw.rows]
+    values = values[~np.isnan(values)]
+    levels = np.unique(values)
+    are_few = len(levels) <= min(_MOST_INFERRED_CLASSES, len(values) / 2)
+    is_coded = len(levels) <= 2 or (are_few and not (levels % 1).any())
+    return "classification" if is_coded else "regression"
+
+
+def _classes(raw: RawColumn, *, is_typed: bool) -> list[Label]:
+    try:
+        counts = raw.categories
+    except CellError as error:
+        raise raw.error(None, str(error)) from None
+    real = [text for text in counts if not is_missing_word(text, raw.notation)]
+    if not (is_typed and raw.texts):  # otherwise the file itself says that they are text
+        if real and set(real) <= {"true", "false"}:
+            return sorted(text == "true" for text in real)
+        if not raw.has_leading_zeros and all(map(is_number, real)):
+            forms = {_number_form(text, raw) for text in real}
+            if all(map(_INTEGER.fullmatch, forms)):
+                return sorted(map(int, forms))
+            return sorted(forms)
+    # `Yes` and `yes` are one class, under the usual spelling. `A` and `a` may well be two.
+    spellings: dict[str, str] = {}
+    for text, _ in Counter(dict(sorted(counts.items()))).most_common():
+        is_word = len(text) > 1 and not is_number(text)
+        spellings.setdefault(normalised(text) if is_word else text, text)
+    return sorted(spellings.values())
+
+
+def _number_form(text: str, raw: RawColumn) -> str:
+    try:
+        to_number(text, raw.notation)
+    except CellError as error:
+        raise raw.error(None, str(error)) from None
+    return normalised(text)
+
+
+def _positive(target: Target, label: object) -> int:
+    code = Codes(list(map(label_text, target.classes)), PLAIN).read(label)
+    if not code >= 0:
+        raise HdenetError(
+            f"--positive must be one of {listing(target.classes)}, not {quote(label)}"
+        )
+    return int(code)

@@ -1,0 +1,1 @@
+"""HDE-Net in torch, and how it is fitted."""

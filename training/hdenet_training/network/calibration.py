@@ -1,0 +1,34 @@
+"""Weighing an ensemble's kinds of member, and its temperature, on the validation rows."""
+
+import torch
+from torch import Tensor
+
+from hdenet_training.network.examples import Examples
+
+# Priors on the logarithms, which keep the weights even and the temperature 1 on few rows.
+_WEIGHT_SPREAD, _TEMPERATURE_SPREAD = 1.0, 0.1
+
+
+def member_factors(terms: Tensor, validation: Examples, n_kinds: int, *, calibrate: bool) -> Tensor:
+    """[n_members, 1, 1] factors for `terms`, [n_members, n_outputs, n_rows], that sum to the outputs."""
+    kinds = torch.arange(len(terms)) % n_kinds
+    weights = torch.zeros(n_kinds, requires_grad=True)
+    sharpness = torch.zeros((), requires_grad=True)
+
+    def factors() -> Tensor:
+        each = weights[kinds].exp()
+        return (each / each.mean() * (sharpness * calibrate).exp()).view(-1, 1, 1)
+
+    def cost() -> Tensor:
+        optimizer.zero_grad()
+        loss = validation.losses((terms * factors()).sum(dim=0, keepdim=True)).sum()
+        if validation.labels.is_floating_point():  # as a Gaussian likelihood of unknown variance
+            loss = len(validation) / 2 * (loss + 1e-9).log()
+        prior = (weights / _WEIGHT_SPREAD).square().sum() + (sharpness / _TEMPERATURE_SPREAD) ** 2
+        total = loss + prior / 2
+        total.backward()
+        return total.detach()
+
+    optimizer = torch.optim.LBFGS([weights, sharpness], max_iter=20, line_search_fn="strong_wolfe")
+    optimizer.step(cost)
+    return factors().detach()

@@ -1,0 +1,146 @@
+"""Fitting one network, with early stopping on validation rows."""
+
+import copy
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from hdenet.errors import HdenetError
+from hdenet.model.schema import CategoryColumn, Schema
+from hdenet_training.data.splits import ALWAYS_TRAINED
+from hdenet_training.network.calibration import member_factors
+from hdenet_training.network.embeddings import DecisionEmbeddings
+from hdenet_training.network.examples import Examples
+from hdenet_training.network.hardware import working_dtype
+from hdenet_training.network.hde_net import HDENet
+from hdenet_training.network.optimization import HybridOptimizer, rate_factor
+from hdenet_training.network.routing import build_routings
+from hdenet_training.recipes import Recipe
+
+_BATCHES_PER_EPOCH = 40
+_MIN_EPOCH_STEPS = 8  # a tiny table is passed over several times in an epoch
+_MAX_EPOCH_ROWS = 400_000  # and a huge one is sampled
+_VALIDATION_TILE = 512
+_MIN_GAIN = 1e-5
+
+OnEpoch = Callable[[int, int, float], None]
+"""Told the epoch, the most there can be, and the validation loss."""
+
+
+@dataclass
+class Fit:
+    recipe: Recipe
+    network: HDENet
+    validation_outputs: Tensor
+    """[n_outputs, n_validation_rows], each from the members that never saw the row."""
+    train_losses: list[float]
+    validation_losses: list[float]
+    initial: DecisionEmbeddings
+
+
+def build_network(recipe: Recipe, schema: Schema, examples: Examples) -> HDENet:
+    n_classes = len(schema.target.classes)
+    routings = []
+    if examples.numbers.shape[1]:
+        trained = examples[examples.folds == ALWAYS_TRAINED].to(torch.device("cpu"))
+        routings = build_routings(
+            recipe, trained.numbers.numpy(), trained.labels.numpy(), n_classes
+        )
+    sizes = [c.n_nodes for c in schema.graph_columns if isinstance(c, CategoryColumn)]
+    network = HDENet(recipe, DecisionEmbeddings(recipe, routings, sizes), n_classes or 1)
+    if n_classes:
+        network.biases[-1].data[:] = torch.tensor(schema.target.shares).add(1e-6).log()[:, None]
+    return network.to(examples.labels.device)
+
+
+def fit(
+    recipe: Recipe, schema: Schema, examples: Examples, deadline: float, on_epoch: OnEpoch
+) -> Fit:
+    """`deadline` is on the `time.monotonic` clock; the best weights so far are kept at it."""
+    recipe = recipe.for_table(len(examples), is_regression=not schema.target.classes)
+    device = examples.labels.device
+    dtype = working_dtype(device)
+    network = build_network(recipe, schema, examples)
+    initial = copy.deepcopy(network.embeddings).cpu()
+    average = copy.deepcopy(network).eval()
+
+    n_folds = int(examples.folds.max()) + 1
+    left_out = (torch.arange(recipe.n_members, device=device) // recipe.n_kinds % n_folds)[:, None]
+    validation = examples[examples.folds != ALWAYS_TRAINED]
+    trainable = examples if n_folds > 1 else examples[examples.folds == ALWAYS_TRAINED]
+    n_rows = len(trainable)
+    smallest, largest = recipe.batch_rows
+    n_batch = 2 ** round(math.log2(max(1, n_rows / _BATCHES_PER_EPOCH)))
+    n_batch = min(n_rows, max(smallest, min(largest, n_batch)))
+    n_epoch_steps = max(_MIN_EPOCH_STEPS, min(n_rows, _MAX_EPOCH_ROWS) // n_batch)
+    n_passes = math.ceil(n_epoch_steps * n_batch / n_rows)
+
+    optimizer = HybridOptimizer(network, recipe, n_rows, dtype)
+    parameters: list[Tensor] = list(network.parameters())
+    averaged: list[Tensor] = list(average.parameters())
+    train_losses: list[float] = []
+    losses: list[float] = []
+    best: list[Tensor] = []
+    n_epochs, best_epoch, step, started = recipe.max_epochs, 0, 0, time.monotonic()
+    while (epoch := len(losses)) < n_epochs and epoch - best_epoch <= recipe.patience:
+        order = torch.cat([torch.randperm(n_rows) for _ in range(n_passes)])
+        shuffled = trainable[order[: n_epoch_steps * n_batch].to(device)]
+        shuffled.blank_some_cells()
+        total = torch.zeros((), device=device)
+        for start in range(0, len(shuffled), n_batch):
+            step += 1
+            batch = shuffled[start : start + n_batch]
+            each = batch.losses(network(batch.numbers, batch.categories, dtype))
+            loss = (each * (batch.folds != left_out)).mean(dim=1).sum()
+            loss.backward()
+            optimizer.step(rate_factor(recipe, step, n_epochs * n_epoch_steps, n_epoch_steps))
+            total += loss.detach()
+            window = max(1.0, min(recipe.averaged_epochs * n_epoch_steps, (step + 3) / 4))
+            with torch.no_grad():
+                torch._foreach_lerp_(averaged, parameters, 1 / window)
+            if time.monotonic() > deadline:
+                break
+        train_losses.append(float(total) / int((shuffled.folds != left_out).sum()) * n_batch)
+        outputs = _validation_outputs(average, validation, left_out, dtype)
+        losses.append(validation_loss(validation, outputs.sum(dim=0)))
+        if math.isfinite(losses[-1]) and (not best or losses[-1] < losses[best_epoch] - _MIN_GAIN):
+            best_epoch, best = epoch, [parameter.detach().clone() for parameter in averaged]
+        # Shorten the schedule to the time that is left, so that the rate still gets to anneal.
+        epoch_seconds = (time.monotonic() - started) / len(losses)
+        n_epochs = int(min(n_epochs, len(losses) + (deadline - time.monotonic()) / epoch_seconds))
+        on_epoch(len(losses), max(n_epochs, len(losses)), losses[-1])
+
+    if not best:
+        raise HdenetError("training diverged; try a lower learning rate")
+    for parameter, value in zip(averaged, best, strict=True):
+        parameter.data.copy_(value)
+    outputs = _validation_outputs(average, validation, left_out, torch.float32).cpu()
+    # Part of an ensemble is more overconfident than all of it, so a temperature is fitted only
+    # where every member left the validation rows out.
+    calibrate = bool(schema.target.classes) and n_folds == 1 and recipe.n_members > 1
+    factors = member_factors(outputs, validation.to(outputs.device), recipe.n_kinds, calibrate=calibrate)
+    average = average.cpu().requires_grad_(False)
+    average.scale_outputs(factors)
+    return Fit(recipe, average, (outputs * factors).sum(dim=0), train_losses, losses, initial)
+
+
+def validation_loss(validation: Examples, outputs: Tensor) -> float:
+    return float(validation.losses(outputs[None]).sum() / validation.weights.sum())
+
+
+@torch.no_grad()
+def _validation_outputs(
+    network: HDENet, validation: Examples, left_out: Tensor, dtype: torch.dtype
+) -> Tensor:
+    """[n_members, n_outputs, n_rows]: terms that sum to the mean of the members a row is new to."""
+    tangents, pieces = network.embeddings.tangents(), []
+    for start in range(0, len(validation), _VALIDATION_TILE):
+        tile = validation[start : start + _VALIDATION_TILE]
+        unseen = (tile.folds == left_out)[:, None]
+        outputs = network(tile.numbers, tile.categories, dtype, tangents)
+        pieces.append(outputs * unseen / unseen.sum(dim=0))
+    return torch.cat(pieces, dim=2)

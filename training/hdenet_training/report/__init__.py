@@ -1,0 +1,1 @@
+"""The page that `hdenet train --report` writes."""

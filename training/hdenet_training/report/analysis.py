@@ -1,0 +1,111 @@
+"""Measurements of a trained model that the report draws."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.stats import spearmanr
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.manifold import ClassicalMDS
+
+from hdenet.model.cells import Floats
+from hdenet.model.compiled import CompiledModel
+from hdenet.model.schema import FIRST_CATEGORY_NODE, CategoryColumn, Schema
+from hdenet_training.data.dataset import Rows
+from hdenet_training.network.embeddings import DecisionEmbeddings
+from hdenet_training.network.fitting import Fit
+
+_N_GRID_POINTS, _N_SHOWN_CATEGORIES = 40, 8
+_MOST_NODES, _MOST_BOOSTED_CLASSES = 150, 3
+
+
+@dataclass
+class NodeMap:
+    """Categorical decision nodes of the first member."""
+
+    names: list[str]
+    before: Floats
+    after: Floats
+    """[n_nodes + 1, 2], with the ball's origin last."""
+    covers: Floats
+    correlation: float
+    """Spearman's, of distance from the origin with cover; NaN if either is constant."""
+    p_value: float
+
+
+def importances(model: CompiledModel, values: Floats) -> Floats:
+    """For each column, how far the output moves on average when its cells are shuffled."""
+    outputs = model.predict(values).outputs
+    order = np.random.default_rng(0).permutation(len(values))
+    moves, shuffled = [], values.copy()
+    for j in range(values.shape[1]):
+        shuffled[:, j] = values[order, j]
+        moves.append(np.abs(model.predict(shuffled).outputs - outputs).max(axis=1).mean())
+        shuffled[:, j] = values[:, j]
+    return np.array(moves, np.float64)
+
+
+def grid(schema: Schema, values: Floats, j: int, n_points: int = _N_GRID_POINTS) -> Floats:
+    column = schema.graph_columns[j]
+    if isinstance(column, CategoryColumn):
+        return np.arange(min(len(column.categories), _N_SHOWN_CATEGORIES), dtype=np.float64)
+    low, high = np.nanquantile([*values[:, j], column.center], [0.01, 0.99])
+    if low == high:
+        low, high = column.low, column.high
+    return np.linspace(float(low), float(high), n_points)
+
+
+def response(model: CompiledModel, values: Floats, j: int, points: Floats) -> Floats:
+    """[n_points, n_outputs]: the mean output with column j set to each point in every row."""
+    rows = np.tile(values, (len(points), 1))
+    rows[:, j] = points.repeat(len(values))
+    outputs = model.predict(rows).outputs.reshape(len(points), len(values), -1)
+    return np.asarray(outputs.mean(axis=1, dtype=np.float64))
+
+
+def node_map(schema: Schema, fit: Fit, rows: Rows) -> NodeMap | None:
+    categorical = [c for c in schema.graph_columns if isinstance(c, CategoryColumn)]
+    nodes = [(j, k) for j, column in enumerate(categorical) for k in range(len(column.categories))]
+    nodes = sorted(nodes, key=lambda node: -categorical[node[0]].shares[node[1]])[:_MOST_NODES]
+    if len(nodes) < 3:
+        return None
+    before, after = (_distances(each, nodes) for each in (fit.initial, fit.network.embeddings))
+    covers = _covers(schema, rows, len(categorical), nodes)
+    radii = after[-1, :-1]
+    correlation, p_value = (
+        spearmanr(radii, covers) if np.ptp(covers) and np.ptp(radii) else [np.nan] * 2
+    )
+    flatten = ClassicalMDS(2, metric="precomputed").fit_transform
+    names = [f"{categorical[j].name} = {categorical[j].categories[k]}" for j, k in nodes]
+    return NodeMap(names, flatten(before), flatten(after), covers, correlation, p_value)
+
+
+@torch.no_grad()
+def _distances(embeddings: DecisionEmbeddings, nodes: list[tuple[int, int]]) -> Floats:
+    """Equation 1 between all pairs of the nodes and the origin."""
+    indices = [int(embeddings.first_nodes[j]) + FIRST_CATEGORY_NODE + k for j, k in nodes]
+    points = embeddings.by_column(embeddings.nodes)[1][:, indices, 0].T.double()
+    points = torch.cat([points, torch.zeros_like(points[:1])])
+    distances = embeddings.ball.dist(points[:, None], points[None]).numpy()
+    return np.asarray((distances + distances.T) / 2)
+
+
+def _covers(schema: Schema, rows: Rows, n_categorical: int, nodes: list[tuple[int, int]]) -> Floats:
+    """The mean share of rows at the boosted trees' splits on each category; 0 if there are none."""
+    numbers, codes = np.hsplit(rows.values, [rows.values.shape[1] - n_categorical])
+    ranks = [np.unique(column, return_inverse=True)[1] for column in numbers.T]
+    x = np.column_stack([*(codes[:, j] == k for j, k in nodes), *ranks])
+    classes = np.argsort(schema.target.shares)[::-1][:_MOST_BOOSTED_CLASSES]
+    targets = [rows.labels == k for k in classes[: 1 if len(classes) == 2 else None]] or [
+        rows.labels
+    ]
+    total, n_splits = np.zeros((2, x.shape[1]))
+    for y in targets:
+        booster = GradientBoostingRegressor(
+            n_estimators=50, max_depth=5, max_features=0.3, random_state=0
+        )
+        for tree in (estimator.tree_ for estimator in booster.fit(x, y).estimators_.ravel()):
+            splits = tree.feature >= 0
+            np.add.at(total, tree.feature[splits], tree.n_node_samples[splits] / len(x))
+            np.add.at(n_splits, tree.feature[splits], 1)
+    return np.asarray(total / n_splits.clip(1))[: len(nodes)]
