@@ -8,7 +8,7 @@ from benchmarks.accuracy.tables import Table
 from hdenet import DataWarning
 from hdenet_training import HDENetClassifier, HDENetRegressor
 
-SEARCH_SECONDS = 100
+SEARCH_SECONDS = 75
 
 
 def hdenet(table: Table, seed: int, n_threads: int, *, marked: bool = True, **settings) -> Predict:

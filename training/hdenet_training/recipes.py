@@ -8,7 +8,7 @@ from hdenet.errors import HdenetError
 Preset = Literal["default", "paper", "best"]
 RoutingKind = Literal["linear", "quantile", "tree", "periodic", "plr"]
 SEARCH_SECONDS = 300.0
-_REFERENCE_ROWS = 4000
+_REFERENCE_ROWS, _FEW_ROWS = 4000, 8000
 
 
 class Restraint(NamedTuple):
@@ -62,6 +62,8 @@ class Recipe:
     averaged_epochs: float = 0.0
     max_epochs: int = 200
     patience: int = 20
+    tolerance: float = 0.0
+    """A later epoch is kept if its validation loss is within this share of the lowest."""
     batch_rows: tuple[int, int] = (32, 256)
     """The smallest and largest batch; a table gets about forty batches an epoch."""
 
@@ -74,26 +76,13 @@ class Recipe:
         kinds = [self.restraints[m % self.n_kinds] for m in range(self.n_members)]
         return [getattr(self, setting) * getattr(kind, setting) for kind in kinds]
 
-    def for_table(self, n_rows: int, *, is_regression: bool) -> "Recipe":
-        """Fewer rows need more restraint."""
-        factor = (_REFERENCE_ROWS / n_rows) ** 0.5
-        return replace(
-            self,
-            node_lasso=self.node_lasso * min(2, factor) ** 0.5,
-            column_lasso=self.column_lasso * min(2, factor),
-            column_dropout=self.column_dropout * min(2, factor),
-            # Dropout shifts the activations' spread, which biases a predicted value.
-            dropout=0 if is_regression and self.anneal else self.dropout,
-        )
-
 
 PAPER = Recipe()
 DEFAULT = Recipe(
-    routings=("linear", "quantile", "tree", "periodic"),
+    routings=("linear", "quantile", "tree"),
     n_linear_nodes=2,
     squash=True,
-    n_frequencies=4,
-    sigma=1.5,
+    sigma=2.5,
     d_embedding=4,
     n_members=8,
     n_layers=3,
@@ -117,11 +106,32 @@ DEFAULT = Recipe(
     averaged_epochs=1.0,
     max_epochs=30,
     patience=5,
+    tolerance=0.004,
     batch_rows=(128, 512),
 )
+# A value shows fine detail that a class does not. Dropout would bias it, by shifting the spread
+# of the activations.
+_FOR_REGRESSION: dict[str, Any] = {
+    "routings": (*DEFAULT.routings, "periodic"),
+    "n_bins": 48,
+    "dropout": 0.0,
+}
 
 
-def recipe_for(preset: Preset, **changes: Any) -> Recipe:
+def default_for(n_rows: int, *, is_regression: bool) -> Recipe:
+    """Fewer rows get more restraint, and more members, which they can afford and need."""
+    scarcity = min(2.0, (_REFERENCE_ROWS / n_rows) ** 0.5)
+    recipe = replace(
+        DEFAULT,
+        n_members=DEFAULT.n_members * (2 if n_rows <= _FEW_ROWS else 1),
+        node_lasso=DEFAULT.node_lasso * scarcity**0.5,
+        column_lasso=DEFAULT.column_lasso * scarcity,
+        column_dropout=DEFAULT.column_dropout * scarcity,
+    )
+    return replace(recipe, **_FOR_REGRESSION) if is_regression else recipe
+
+
+def recipe_for(preset: Preset, n_rows: int, *, is_regression: bool, **changes: Any) -> Recipe:
     """The preset's recipe, with the changes that are not None. `best` starts from the default."""
     if preset not in get_args(Preset):
         raise HdenetError(
@@ -137,4 +147,5 @@ def recipe_for(preset: Preset, **changes: Any) -> Recipe:
             raise HdenetError(
                 f"routings must be among {', '.join(get_args(RoutingKind))}: {kinds!r}"
             )
-    return replace(PAPER if preset == "paper" else DEFAULT, **changes)
+    recipe = PAPER if preset == "paper" else default_for(n_rows, is_regression=is_regression)
+    return replace(recipe, **changes)

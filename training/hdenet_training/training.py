@@ -51,8 +51,13 @@ class Trained:
 
 
 def train(dataset: Dataset, options: FitOptions, on_epoch: OnEpoch = lambda *_: None) -> Trained:
-    recipe = recipe_for(options.preset, **options.changes)
     schema, device = dataset.schema, choose_device(options.device)
+    recipe = recipe_for(
+        options.preset,
+        len(dataset.rows),
+        is_regression=not schema.target.classes,
+        **options.changes,
+    )
     limit = options.time_limit or (SEARCH_SECONDS if options.preset == "best" else math.inf)
     deadline = time.monotonic() + limit
     split = dataset.split(min(recipe.n_members // recipe.n_kinds, _MOST_FOLDS), options.seed)

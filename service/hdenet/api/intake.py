@@ -35,7 +35,7 @@ class Intake:
         """A list of rows, `{"rows": ...}` or `{"columns": ..., "data": ...}`."""
         body, n_containers = self._screen(call.body, self.settings.max_rows)
         rows = self.validator.rows(body)
-        if rows is not None:
+        if rows is not None and not self._may_be_too_wide(body, len(rows)):
             self._check_depth(body, n_containers - len(rows))
             self.check_rows(len(rows), call)
             return self.from_columns(records.pick(rows, self.encoder.names), call)
@@ -127,6 +127,11 @@ class Intake:
         if n_containers > self.settings.max_rows + MAX_PROBLEMS:
             check_structure(body, self.settings.max_depth, max_rows or 2 * self.settings.max_rows)
         return body, n_containers
+
+    def _may_be_too_wide(self, body: bytes, n_rows: int) -> bool:
+        """The validator drops extra keys unseen, but each one takes a colon and four more bytes."""
+        most_keys = self.settings.max_columns * max(1, n_rows)
+        return len(body) > 5 * most_keys and body.count(b":") > most_keys
 
     def _check_depth(self, body: bytes, most_possible: int) -> None:
         if most_possible >= self.settings.max_depth:

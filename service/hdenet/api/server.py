@@ -27,6 +27,14 @@ from hdenet.model.session import choose_provider
 _KEEP_ALIVE_SECONDS = 75  # longer than load balancers keep theirs, so they close first
 
 
+class _Workers(Multiprocess):
+    def terminate_all(self) -> None:
+        """Left open here, the listener would queue connections that no worker is left to take."""
+        super().terminate_all()
+        for listener in self.sockets:
+            listener.close()
+
+
 def serve(settings: Settings) -> None:
     logging.config.dictConfig(logs.CONFIG)
     settings.key()
@@ -51,7 +59,7 @@ def serve(settings: Settings) -> None:
             del service
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder  # the workers read it on import
             worker = functools.partial(_worker_app, settings, shared)
-            Multiprocess(_config(worker, settings), [listener]).run()
+            _Workers(_config(worker, settings), [listener]).run()
 
 
 def _worker_app(settings: Settings, shared: Path) -> Gateway:

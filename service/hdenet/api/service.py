@@ -58,6 +58,7 @@ class Service:
             _every(min(1, self.settings.read_timeout / 2), self._admission.sweep, in_thread=False),
         ]
         tasks = list(map(asyncio.create_task, chores))
+        log.info("worker ready")
         yield
         for task in tasks:
             task.cancel()

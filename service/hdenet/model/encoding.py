@@ -59,6 +59,7 @@ class Encoder:
         self._times = [c for c in self.columns if isinstance(c, TimeColumn)]
         measures = [*self._numbers, *self._times]
         self.n_measures = len(measures)
+        self._components = np.array(schema.components).T
         self._codes = self._build_codes(self._plain)
 
         self.usual_low, self.usual_high = np.array([_usual_range(c) for c in self.columns]).T
@@ -147,12 +148,14 @@ class Encoder:
             np.minimum(numbers, self._ceiling, out=numbers)
             numbers -= self._center
             numbers /= self._scale
-            if self._times:
+            if self._times or self._components.size:
                 parts = [
                     times.calendar_part(values[:, j], part)
                     for j, column in enumerate(self._times, len(self._numbers))
                     for part in column.parts
                 ]
+                if self._components.size:
+                    parts.append(numbers[:, : len(self._numbers)] @ self._components)
                 numbers = np.column_stack([numbers, *parts])
             inputs["numbers"] = numbers.astype(np.float32, order="C")
         if self._codes:

@@ -17,13 +17,15 @@ from hdenet.model.predictions import Explanations, Predictions
 from hdenet.model.schema import Schema
 
 N_BACKGROUND_ROWS = 64
-N_WALKS = 2 * N_BACKGROUND_ROWS
+_N_STEPS = 2400  # about how many rows the graph scores to explain one, if there are few columns
 _MAX_CELLS = 1 << 20  # built at once
 
 
-def cost(n_columns: int) -> int:
-    """How many rows the graph scores to explain one."""
-    return N_WALKS * n_columns
+def _turns(n_columns: int) -> NDArray[np.intp]:
+    """[n_walks, n_columns]: the step at which each walk takes each column."""
+    n_orders = N_BACKGROUND_ROWS * max(1, _N_STEPS // (2 * N_BACKGROUND_ROWS * n_columns))
+    turns = np.random.RandomState(1).random_sample((n_orders, n_columns)).argsort(axis=1)
+    return np.vstack([turns, n_columns - 1 - turns])
 
 
 def explain(
@@ -36,18 +38,20 @@ def explain(
     positive = schema.target.positive
     explained = predictions.chosen if positive is None else np.full(n_rows, positive)
 
-    starts = np.tile(background(schema, N_BACKGROUND_ROWS), (2, 1))
-    at_start = outputs_of(starts).astype(np.float64)
-    turns = np.random.RandomState(1).random_sample((N_BACKGROUND_ROWS, n_columns)).argsort(axis=1)
-    turns = np.vstack([turns, n_columns - 1 - turns])  # [walk, column]: the step that takes it
+    turns, starts = _turns(n_columns), background(schema, N_BACKGROUND_ROWS)
+    n_walks, repeats = len(turns), (len(turns) // len(starts), 1)
+    starts, at_start = (
+        np.tile(starts, repeats),
+        np.tile(outputs_of(starts), repeats).astype(np.float64),
+    )
     steps = np.arange(1, n_columns)[:, None]
     n_at_once = max(1, _MAX_CELLS // n_columns**2)
 
     contributions = np.zeros((n_rows, n_columns))
-    path = np.empty((N_WALKS, n_columns + 1))
+    path = np.empty((n_walks, n_columns + 1))
     for row, k in enumerate(explained):
         path[:, 0], path[:, -1] = at_start[:, k], predictions.outputs[row, k]
-        for first in range(0, N_WALKS, n_at_once):
+        for first in range(0, n_walks, n_at_once):
             walks = slice(first, first + n_at_once)
             between = np.where(turns[walks, None] < steps, values[row], starts[walks, None])
             outputs = outputs_of(between.reshape(-1, n_columns))

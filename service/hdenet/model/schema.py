@@ -93,6 +93,8 @@ class Schema(Record):
     """In the training table's order."""
     target: Target
     na_tokens: list[str] = []
+    components: list[list[float]] = []
+    """Weights over the standardised number columns. Each weighted sum is one more input."""
 
     @property
     def graph_columns(self) -> list[Column]:

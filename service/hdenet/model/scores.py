@@ -68,7 +68,7 @@ def scores(
     likelihoods = predictions.outputs[np.arange(len(truth)), truth].astype(np.float64)
     shares, claimed_rates, observed_rates = calibration(predictions, labels, weights)
     found = {
-        "accuracy": right.sum(),
+        "accuracy": right.sum() / (right.sum() + (matrix - np.diag(right)).sum()),
         "precision": _ratio(right, claimed)[used].mean(),
         "recall": _ratio(right, actual)[used].mean(),
         "f1": _ratio(2 * right, actual + claimed)[used].mean(),

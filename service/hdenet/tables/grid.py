@@ -1,5 +1,6 @@
 """Finding the table in a grid of cells as people lay it out: titles, blank rows, spare columns."""
 
+import re
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,12 +8,14 @@ from typing import Any
 
 from hdenet.errors import DataError, quote
 from hdenet.model import names
+from hdenet.model.cells import as_objects, distinct
 from hdenet.tables.chunk import Chunk, ReadOptions, check_width
 from hdenet.tables.records import transpose
 
 N_HEAD_ROWS = 100
 """The header is looked for among this many rows."""
 UNNAMED = "Unnamed: "
+_TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 
 Row = Sequence[Any]
 
@@ -87,6 +90,19 @@ def to_chunk(header: Header, numbered_rows: Iterable[tuple[int, Row]]) -> Chunk:
         rows.append(row)
         lines.append(line)
     return Chunk(header.names, transpose(rows, width), len(rows), lines=lines, n_blank_rows=n_blank)
+
+
+def refuse_totals(chunk: Chunk) -> None:
+    """A last row that starts with `Total`, as no other row does, is a sum and not a record."""
+    if chunk.n_rows < 2 or chunk.lines is None:
+        return
+    for cells in chunk.columns:
+        last = as_objects(cells[-1:])[0]
+        if last is None or is_empty(last):
+            continue
+        if isinstance(last, str) and _TOTAL.fullmatch(last) and last not in distinct(cells[:-1])[0]:
+            raise DataError(f"line {chunk.lines[-1]} is a row of totals; remove it")
+        return
 
 
 def _name(cell: object) -> str:

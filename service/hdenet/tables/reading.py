@@ -19,6 +19,7 @@ from hdenet.model.names import refuse_repeats
 from hdenet.tables.chunk import CHUNK_CELLS, Chunk, ReadOptions, check_width
 from hdenet.tables.delimited import read_delimited
 from hdenet.tables.evidence import settle
+from hdenet.tables.grid import refuse_totals
 from hdenet.tables.json_files import JSON_START, read_json
 from hdenet.tables.sheets import read_sheet
 
@@ -110,6 +111,7 @@ def settled(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     notation = None
     for chunk in chunks:
         if not chunk.is_typed:
+            refuse_totals(chunk)
             chunk.notation = notation = settle(notation or chunk.notation, chunk.columns)
         yield chunk
 

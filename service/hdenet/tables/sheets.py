@@ -14,7 +14,7 @@ def read_sheet(file: BinaryIO, options: ReadOptions) -> Iterator[Chunk]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_filelike(file)
+        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise DataError(f"no sheet {quote(options.sheet)}; found {listing(book.sheet_names)}")
         titles = book.sheet_names if options.sheet is None else [options.sheet]

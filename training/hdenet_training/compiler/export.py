@@ -21,7 +21,7 @@ from hdenet_training.network.examples import network_inputs
 from hdenet_training.network.hde_net import HDENet
 
 TOLERANCE = 1e-5
-_N_PARITY_ROWS = 1000
+_N_PARITY_ROWS, _TILE_ROWS = 1000, 64
 
 
 class ParityError(HdenetError):
@@ -85,7 +85,11 @@ def compile_graph(
 def torch_outputs(networks: Sequence[HDENet], schema: Schema, values: Floats) -> Floats:
     """What the graph should give for encoded rows, from the networks as written, in float64."""
     numbers, categories = network_inputs(schema, values)
-    each = [_in_float64(network)(numbers.double(), categories).mean(dim=0) for network in networks]
+    tiles = list(zip(numbers.double().split(_TILE_ROWS), categories.split(_TILE_ROWS), strict=True))
+    each = []
+    for network in map(_in_float64, networks):
+        tangents = network.embeddings.tangents()
+        each.append(torch.cat([network(*tile, tangents=tangents).mean(dim=0) for tile in tiles], 1))
     total = torch.stack(each).sum(dim=0).T
     return (total.softmax(dim=1) if schema.target.classes else total).numpy()
 

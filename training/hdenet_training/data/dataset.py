@@ -14,6 +14,7 @@ from hdenet.model.encoding import Encoder
 from hdenet.model.schema import Column, Schema
 from hdenet.tables.chunk import Chunk
 from hdenet_training.data import column_types, splits, targets
+from hdenet_training.data.collinearity import whitening
 from hdenet_training.data.options import TableOptions
 from hdenet_training.data.raw_column import Mask, RawColumn
 
@@ -92,6 +93,11 @@ def prepare(table: Chunk, options: TableOptions) -> Dataset:
     rows = everything if learned.all() else everything[learned]
 
     notes = []
+    if components := whitening(schema, values, learned & (parts == _TRAIN)):
+        schema = schema.model_copy(update={"components": components})
+        notes.append(
+            "The numerical columns move almost as one; their differences are added as inputs."
+        )
     if n_unlabelled := int((~is_labelled & (weights > 0)).sum()):
         notes.append(f"Skipped {n_unlabelled:,} of {table.n_rows:,} rows: they have no label.")
     if n_weightless := int((weights == 0).sum()):

@@ -16,6 +16,7 @@ Indices = NDArray[np.intp]
 ALWAYS_TRAINED = -1
 _HOLDOUT_PARTS, _FOLD_PARTS = 5, 6
 _MOST_VALIDATION_ROWS = 50_000
+_OUTSIZE = 8  # times the median group
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ def at_random(groups: Indices, labels: Floats, *, by_class: bool, n_folds: int, 
         groups, return_index=True, return_inverse=True, return_counts=True
     )
     order = np.random.default_rng(seed).permutation(len(sizes))
+    # One outsize group would be most of its fold, and would decide the stopping alone.
+    order = order[sizes[order] <= _OUTSIZE * np.median(sizes)]
     order = order[np.argsort(labels[first_rows][order], kind="stable")]
     strata = labels[first_rows][order] if by_class else np.zeros(len(order))
     ranks = np.arange(len(order)) - np.searchsorted(strata, strata)
@@ -73,7 +76,7 @@ def at_random(groups: Indices, labels: Floats, *, by_class: bool, n_folds: int, 
     n_parts = max(n_parts, n_folds * len(groups) // _MOST_VALIDATION_ROWS)
     # Odd parts validate, so that a class with a single row is always trained on.
     parts = ranks % n_parts
-    folds = np.empty(len(order), np.intp)
+    folds = np.full(len(sizes), ALWAYS_TRAINED)
     folds[order] = np.where((parts % 2 == 1) & (parts // 2 < n_folds), parts // 2, ALWAYS_TRAINED)
     if folds.max() < 0:
         raise DataError("there are too few different rows or groups to set some aside to validate")

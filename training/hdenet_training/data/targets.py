@@ -47,7 +47,9 @@ def with_statistics(
         raise DataError(f"no row has a label in {quote(target.name)}")
     if labels.min() == labels.max():
         only = (
-            f"one class, {quote(target.classes[int(labels[0])])}" if target.classes else "one value"
+            f"one class, {quote(target.classes[int(labels[0])])}"
+            if target.classes
+            else f"one value (n_samples={len(labels)})"
         )
         raise DataError(
             f"the target {quote(target.name)} has only {only}; there is nothing to learn"

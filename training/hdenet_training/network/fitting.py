@@ -25,7 +25,7 @@ _BATCHES_PER_EPOCH = 40
 _MIN_EPOCH_STEPS = 8  # a tiny table is passed over several times in an epoch
 _MAX_EPOCH_ROWS = 400_000  # and a huge one is sampled
 _VALIDATION_TILE = 512
-_MIN_GAIN = 1e-5
+_MIN_GAIN, _MIN_GAIN_SHARE = 1e-5, 2e-3  # a smaller fall in the loss does not renew the patience
 
 OnEpoch = Callable[[int, int, float], None]
 """Told the epoch, the most there can be, and the validation loss."""
@@ -39,6 +39,7 @@ class Fit:
     """[n_outputs, n_validation_rows], each from the members that never saw the row."""
     train_losses: list[float]
     validation_losses: list[float]
+    kept_epoch: int
     initial: DecisionEmbeddings
 
 
@@ -61,7 +62,6 @@ def fit(
     recipe: Recipe, schema: Schema, examples: Examples, deadline: float, on_epoch: OnEpoch
 ) -> Fit:
     """`deadline` is on the `time.monotonic` clock; the best weights so far are kept at it."""
-    recipe = recipe.for_table(len(examples), is_regression=not schema.target.classes)
     device = examples.labels.device
     dtype = working_dtype(device)
     network = build_network(recipe, schema, examples)
@@ -85,7 +85,8 @@ def fit(
     train_losses: list[float] = []
     losses: list[float] = []
     best: list[Tensor] = []
-    n_epochs, best_epoch, step, started = recipe.max_epochs, 0, 0, time.monotonic()
+    lowest, to_beat, best_epoch, kept_epoch = math.inf, math.inf, 0, 0
+    n_epochs, step, started = recipe.max_epochs, 0, time.monotonic()
     while (epoch := len(losses)) < n_epochs and epoch - best_epoch <= recipe.patience:
         order = torch.cat([torch.randperm(n_rows) for _ in range(n_passes)])
         shuffled = trainable[order[: n_epoch_steps * n_batch].to(device)]
@@ -107,8 +108,11 @@ def fit(
         train_losses.append(float(total) / int((shuffled.folds != left_out).sum()) * n_batch)
         outputs = _validation_outputs(average, validation, left_out, dtype)
         losses.append(validation_loss(validation, outputs.sum(dim=0)))
-        if math.isfinite(losses[-1]) and (not best or losses[-1] < losses[best_epoch] - _MIN_GAIN):
-            best_epoch, best = epoch, [parameter.detach().clone() for parameter in averaged]
+        if losses[-1] < to_beat:
+            best_epoch, to_beat = epoch, losses[-1] * (1 - _MIN_GAIN_SHARE) - _MIN_GAIN
+        lowest = min(lowest, losses[-1])
+        if losses[-1] <= lowest * (1 + recipe.tolerance):
+            kept_epoch, best = epoch, [parameter.detach().clone() for parameter in averaged]
         # Shorten the schedule to the time that is left, so that the rate still gets to anneal.
         epoch_seconds = (time.monotonic() - started) / len(losses)
         n_epochs = int(min(n_epochs, len(losses) + (deadline - time.monotonic()) / epoch_seconds))
@@ -122,10 +126,14 @@ def fit(
     # Part of an ensemble is more overconfident than all of it, so a temperature is fitted only
     # where every member left the validation rows out.
     calibrate = bool(schema.target.classes) and n_folds == 1 and recipe.n_members > 1
-    factors = member_factors(outputs, validation.to(outputs.device), recipe.n_kinds, calibrate=calibrate)
+    factors = member_factors(
+        outputs, validation.to(outputs.device), recipe.n_kinds, calibrate=calibrate
+    )
     average = average.cpu().requires_grad_(False)
     average.scale_outputs(factors)
-    return Fit(recipe, average, (outputs * factors).sum(dim=0), train_losses, losses, initial)
+    return Fit(
+        recipe, average, (outputs * factors).sum(dim=0), train_losses, losses, kept_epoch, initial
+    )
 
 
 def validation_loss(validation: Examples, outputs: Tensor) -> float:

@@ -18,7 +18,10 @@ class HybridOptimizer:
         rate, decay = recipe.learning_rate, recipe.weight_decay
         betas = (0.9, 0.95 if recipe.anneal else 0.999)
         curvature = list(embeddings.ball.parameters())
-        node_group = {"lr": rate * recipe.node_rate, "weight_decay": 0 if recipe.node_prior else decay}
+        node_group = {
+            "lr": rate * recipe.node_rate,
+            "weight_decay": 0 if recipe.node_prior else decay,
+        }
         self._riemannian = RiemannianAdam(
             [
                 {"params": [embeddings.nodes], **node_group},

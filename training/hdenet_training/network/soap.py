@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 _WIDEST_ROTATED_SIDE = 256  # a wider side keeps its own basis, as its QR would dominate the step
-_EARLY_REFRESHES, _REFRESH_STEPS = (3, 9), 50
-_STATISTICS_DECAY = 0.9
+_STATISTICS_STEPS, _REFRESH_STEPS, _EARLY_REFRESHES = 4, 80, (5, 13, 33)
+_STATISTICS_DECAY = 0.85
 
 
 class Soap(torch.optim.Optimizer):
@@ -37,12 +37,12 @@ class Soap(torch.optim.Optimizer):
             for weight in group["params"]:
                 gradient, state = weight.grad.to(self._dtype), self.state[weight]
                 if not state:
-                    state.update(mean=torch.zeros_like(gradient), square=torch.zeros_like(weight))
+                    state.update(mean=torch.zeros_like(weight), square=torch.zeros_like(weight))
                 self._track_bases(gradient, state)
                 left, right = state.get(("basis", 1)), state.get(("basis", 2))
                 rotated = _rotate(gradient, left, right).float()
                 state["square"].mul_(beta2).addcmul_(rotated, rotated, value=1 - beta2)
-                mean = _rotate(state["mean"].lerp_(gradient, 1 - beta1), left, right)
+                mean = state["mean"].lerp_(rotated, 1 - beta1)  # kept in the rotated basis
                 step = (mean / state["square"].sqrt().add_(1e-9)).to(self._dtype)
                 step = _rotate(step, left, right, back=True)
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
@@ -50,7 +50,7 @@ class Soap(torch.optim.Optimizer):
 
     def _track_bases(self, gradient: Tensor, state: dict[Any, Tensor]) -> None:
         n = self._n_steps
-        if n % 2 == 0:
+        if n % _STATISTICS_STEPS != 1:
             return
         for axis, g in ((1, gradient), (2, gradient.mT)):
             if g.shape[1] > _WIDEST_ROTATED_SIDE:
@@ -71,6 +71,8 @@ class Soap(torch.optim.Optimizer):
                 order = (old * power).sum(dim=1).argsort(dim=1, descending=True)
                 state["square"] = state["square"].take_along_dim(order.unsqueeze(3 - axis), axis)
                 basis = torch.linalg.qr(power.take_along_dim(order[:, None], 2)).Q
+                turn = old.mT @ basis
+                state["mean"] = turn.mT @ state["mean"] if axis == 1 else state["mean"] @ turn
             state["basis", axis] = basis.to(self._dtype).contiguous()
 
 

@@ -51,7 +51,7 @@ def learning_curves(fit: Fit) -> str:
     epochs = np.arange(1, len(fit.train_losses) + 1)
     axes.plot(epochs, fit.train_losses, color=_GREY, label="training")
     axes.plot(epochs, fit.validation_losses, color=_BLUE, label="validation")
-    best = int(np.nanargmin(fit.validation_losses))
+    best = fit.kept_epoch
     axes.plot(epochs[best], fit.validation_losses[best], "o", color=_BLUE, label="kept")
     axes.set(xlabel="epoch", ylabel="loss")
     axes.legend()

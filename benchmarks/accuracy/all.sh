@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Every accuracy figure in docs/accuracy.md. Runs already in the results folder are skipped.
+set -euo pipefail
+data=$1
+results=${2:-benchmarks/accuracy/results}
+run() { python -m benchmarks.accuracy.run "$data" --results "$results/scores.jsonl" --contenders "$@"; }
+
+run default catboost xgboost lightgbm
+run paper default-split --seeds 1
+run best --official --seeds 1
+run best only-{linear,quantile,tree,periodic,plr} --tables california_housing --seeds 1
+run paper-{euclidean,no-router,k2,k4,k6,k8,k10} --official --seeds 1
+run default-split paper
+run default catboost --seeds 1 --results "$results/times.jsonl"
+python -m benchmarks.accuracy.report "$data" --results "$results"

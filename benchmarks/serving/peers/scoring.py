@@ -1,0 +1,49 @@
+"""What a careful user would write around an ONNX file. The peers all share it."""
+
+import json
+import os
+from operator import itemgetter
+from pathlib import Path
+
+import numpy as np
+
+FOLDER = Path(os.environ["BENCH_FOLDER"])
+PORT = int(os.environ["BENCH_PORT"])
+SPEC = json.loads((FOLDER / "spec.json").read_text())
+NUMBERS, CATEGORIES, CLASSES = SPEC["numbers"], SPEC["categories"], SPEC["classes"]
+UNKNOWN = 1
+
+
+class OnnxModel:
+    def __init__(self):
+        import onnxruntime as ort
+
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = 1
+        graph = FOLDER / os.environ["BENCH_GRAPH"]
+        self.session = ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self.center, self.scale = np.array(list(NUMBERS.values())).T
+        self.numbers_of = itemgetter(*NUMBERS)
+
+    def from_rows(self, rows):
+        numbers = np.array([self.numbers_of(row) for row in rows], float)
+        return self.run(numbers, {name: [row[name] for row in rows] for name in CATEGORIES})
+
+    def from_columns(self, columns):
+        return self.run(np.array([columns[name] for name in NUMBERS], float).T, columns)
+
+    def run(self, numbers, columns):
+        inputs = {"numbers": ((numbers - self.center) / self.scale).astype(np.float32, order="C")}
+        if CATEGORIES:
+            codes = [[known.get(x, UNKNOWN) for x in columns[n]] for n, known in CATEGORIES.items()]
+            inputs["categories"] = np.array(codes, np.int32).T.copy()
+        return self.session.run(None, inputs)[0]
+
+
+def as_rows(probabilities):
+    return [
+        {"label": CLASSES[k], "probabilities": dict(zip(CLASSES, row, strict=True))}
+        for k, row in zip(
+            probabilities.argmax(axis=1).tolist(), probabilities.tolist(), strict=True
+        )
+    ]

@@ -1,0 +1,57 @@
+"""Starting hdenet and its peers, each from its own environment and on the same core."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+from benchmarks.serving.load import ON_SERVER_CORE
+from benchmarks.workloads import Workload
+from tests.environments import cached
+from tests.running import eventually
+from tests.system.programs import free_port, started
+
+_ONNXRUNTIME = "onnxruntime==1.32.0"
+_FASTAPI = ("fastapi==0.170.8", "uvicorn[standard]==0.58.0")
+_KSERVE = ("kserve", ["kserve==0.21.0", _ONNXRUNTIME], ["kserve_server.py"])
+# The environment, its packages, and the script with its arguments.
+PEERS = {
+    "KServe": _KSERVE,
+    "MLServer": (
+        "mlserver",
+        ["mlserver==1.7.1", "httptools", "uvloop<0.22", _ONNXRUNTIME],
+        ["mlserver_server.py"],
+    ),
+    "FastAPI": ("fastapi", [*_FASTAPI, _ONNXRUNTIME], ["fastapi_server.py"]),
+    "CatBoost": ("catboost", [*_FASTAPI, "catboost"], ["fastapi_server.py", "catboost"]),
+}
+COMPILED_PEER = "KServe, compiled graph"
+
+
+@contextmanager
+def serving(name: str, workload: Workload) -> Iterator[int]:
+    port = free_port()
+    command = [sys.executable, "-m", "hdenet", "serve", workload.model, "--port", port]
+    if name != "hdenet":
+        environment, packages, (script, *arguments) = PEERS.get(name, _KSERVE)
+        python = cached(environment, *packages) / "python"
+        command = [python, Path(__file__).parent / "peers" / script, *arguments]
+    env = os.environ | {
+        "BENCH_FOLDER": str(workload.folder),
+        "BENCH_PORT": str(port),
+        "BENCH_GRAPH": "model.onnx" if name == COMPILED_PEER else "plain.onnx",
+        "ORT_DISABLE_TELEMETRY": "1",
+        "OTEL_SDK_DISABLED": "true",
+    }
+    log = workload.folder / f"{name}.log"
+    with started(log, *ON_SERVER_CORE, *command, env=env, cwd=workload.folder) as process:
+
+        def is_up() -> bool:
+            assert process.poll() is None, log.read_text()
+            return bool(httpx.get(f"http://127.0.0.1:{port}/v2/health/ready"))
+
+        eventually(is_up, 300)
+        yield port

@@ -1,0 +1,106 @@
+"""Made-up tables for the speed benchmarks, and the models trained on them."""
+
+import json
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from hdenet.model.schema import FIRST_CATEGORY_NODE
+from hdenet_training.training import FitOptions, train
+from tests.fitting import dataset_of
+from tests.running import ROOT
+
+FOLDER = ROOT / ".tools" / "bench"
+N_TRAINING_ROWS = 12_000
+SHAPES = {"narrow": (11, 6), "wide": (140, 0), "categorical": (2, 30)}
+"""Numerical and categorical columns. `narrow` has the shape of the paper's hotel bookings."""
+
+
+def table(n_numbers: int, n_categories: int, n_rows: int, seed: int = 0) -> pd.DataFrame:
+    rng, rule = np.random.default_rng(seed), np.random.default_rng(1)
+    columns, score = {}, np.zeros(n_rows)
+    for j in range(n_numbers):
+        x = rng.normal(size=n_rows)
+        score += rule.normal() * np.sin(rule.uniform(0.5, 3) * x)
+        columns[f"measurement_{j}"] = (
+            (x * 20 + 100).round(2) if j % 2 else np.exp(x + 1).astype(int)
+        )
+    for j in range(n_categories):
+        levels = np.array([f"Level {k} of {j}" for k in range(2 + j % 7)])
+        codes = rng.integers(len(levels), size=n_rows)
+        score += rule.normal(size=len(levels))[codes] / 2
+        columns[f"kind_of_thing_{j}"] = levels[codes]
+    is_yes = score - score.mean() + rng.logistic(size=n_rows) / 2 > 0
+    return pd.DataFrame(columns).assign(label=np.where(is_yes, "yes", "no"))
+
+
+class Eager(torch.nn.Module):
+    """The network as it is written, with its log-maps precomputed if `frozen`."""
+
+    def __init__(self, network: torch.nn.Module, *, frozen: bool) -> None:
+        super().__init__()
+        self.network = network
+        self.tangents = network.embeddings.tangents() if frozen else None
+
+    def forward(self, numbers: torch.Tensor, categories: torch.Tensor) -> torch.Tensor:
+        return (
+            self.network(numbers, categories, tangents=self.tangents).mean(dim=0).T.softmax(dim=1)
+        )
+
+
+@dataclass
+class Workload:
+    shape: str
+    preset: str = "default"
+
+    @property
+    def folder(self) -> Path:
+        return FOLDER / f"{self.shape}-{self.preset}"
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model.onnx"
+
+    def rows(self, n_rows: int) -> pd.DataFrame:
+        return table(*SHAPES[self.shape], n_rows, seed=1).drop(columns="label")
+
+    def prepare(self) -> "Workload":
+        """Train once, and write what the peers need: a plain export and the columns' encoding."""
+        if self.model.exists():
+            return self
+        self.folder.mkdir(parents=True, exist_ok=True)
+        frame = table(*SHAPES[self.shape], N_TRAINING_ROWS)
+        frame.to_csv(self.folder / "train.csv", index=False)
+        trained = train(dataset_of(frame, "label"), FitOptions(self.preset))
+        columns = trained.card.table.graph_columns
+        spec = {
+            "numbers": {c.name: [c.center, c.scale] for c in columns if c.kind == "number"},
+            "categories": {
+                c.name: {name: i for i, name in enumerate(c.categories, FIRST_CATEGORY_NODE)}
+                for c in columns
+                if c.kind == "category"
+            },
+            "classes": trained.card.table.target.classes,
+        }
+        (self.folder / "spec.json").write_text(json.dumps(spec))
+        torch.save(trained.networks[0], self.folder / "network.pt")
+        example = (
+            torch.zeros(3, len(spec["numbers"])),
+            torch.zeros(3, len(spec["categories"])).int(),
+        )
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(
+                Eager(trained.networks[0], frozen=True).eval(),
+                example,
+                self.folder / "plain.onnx",
+                input_names=["numbers", "categories"],
+                dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}, {0: torch.export.Dim.AUTO}],
+                external_data=False,
+                verbose=False,
+            )
+        self.model.write_bytes(trained.data)
+        return self

@@ -1,0 +1,84 @@
+# promtool test rules deploy/prometheus/rules.test.yml
+rule_files: [rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: drift is judged on the rows of all replicas together
+    interval: 1m
+    input_series:
+      # Each replica has too few rows alone. `split` is lopsided on each, and even in all.
+      - { series: 'hdenet_drift_min_rows{model="m"}', values: 500x20 }
+      - { series: 'hdenet_drift_recent_rows{model="m",column="split",bin="0",instance="a"}', values: 300x20 }
+      - { series: 'hdenet_drift_recent_rows{model="m",column="split",bin="1",instance="b"}', values: 300x20 }
+      - { series: 'hdenet_drift_recent_rows{model="m",column="moved",bin="0",instance="a"}', values: 300x20 }
+      - { series: 'hdenet_drift_recent_rows{model="m",column="moved",bin="0",instance="b"}', values: 300x20 }
+      - { series: 'hdenet_drift_recent_rows{model="m",column="muted",bin="0"}', values: 600x20 }
+      - { series: 'hdenet_drift_recent_rows{model="m",column="few",bin="0"}', values: 499x20 }
+      - { series: 'hdenet_drift_training_share{model="m",column="split",bin="0"}', values: 0.5x20 }
+      - { series: 'hdenet_drift_training_share{model="m",column="split",bin="1"}', values: 0.5x20 }
+      - { series: 'hdenet_drift_training_share{model="m",column="moved",bin="0"}', values: 0.5x20 }
+      - { series: 'hdenet_drift_training_share{model="m",column="muted",bin="0"}', values: 0.5x20 }
+      - { series: 'hdenet_drift_training_share{model="m",column="few",bin="0"}', values: 0.5x20 }
+      - { series: 'hdenet_drift_alerting{model="m",column="split"}', values: 1x20 }
+      - { series: 'hdenet_drift_alerting{model="m",column="moved"}', values: 1x20 }
+      - { series: 'hdenet_drift_alerting{model="m",column="muted"}', values: 0x20 }
+      - { series: 'hdenet_drift_alerting{model="m",column="few"}', values: 1x20 }
+    alert_rule_test:
+      - { eval_time: 5m, alertname: HdenetDrift, exp_alerts: [] }
+      - eval_time: 15m
+        alertname: HdenetDrift
+        exp_alerts:
+          - exp_labels: { model: m, column: moved, severity: warning }
+            exp_annotations: { summary: moved of m has moved away from training }
+
+  - name: each service alert fires for the model or instance at fault alone
+    interval: 1m
+    input_series:
+      - { series: 'up{job="hdenet",instance="a"}', values: 0x20 }
+      - { series: 'up{job="hdenet",instance="b"}', values: 1x20 }
+      - { series: 'hdenet_request_seconds_bucket{model="bad",le="0.25"}', values: 0+90x20 }
+      - { series: 'hdenet_request_seconds_bucket{model="bad",le="1.0"}', values: 0+100x20 }
+      - { series: 'hdenet_request_seconds_bucket{model="bad",le="+Inf"}', values: 0+100x20 }
+      - { series: 'hdenet_request_seconds_bucket{model="good",le="0.25"}', values: 0+100x20 }
+      - { series: 'hdenet_request_seconds_bucket{model="good",le="+Inf"}', values: 0+100x20 }
+      - { series: 'hdenet_requests_total{model="bad",status="200"}', values: 0+100x20 }
+      - { series: 'hdenet_requests_total{model="bad",status="503"}', values: 0+5x20 }
+      - { series: 'hdenet_requests_total{model="bad",status="422"}', values: 0+30x20 }
+      - { series: 'hdenet_requests_total{model="good",status="200"}', values: 0+1000x20 }
+      - { series: 'hdenet_requests_total{model="good",status="503"}', values: 0+5x20 }
+      - { series: 'hdenet_requests_total{model="good",status="422"}', values: 0+30x20 }
+      - { series: 'hdenet_model_load_failed{model="bad"}', values: 1x20 }
+      - { series: 'hdenet_model_load_failed{model="good"}', values: 0 1 0x18 }
+      - { series: 'hdenet_cpu_fallback{model="good",instance="a"}', values: 1x20 }
+      - { series: 'hdenet_cpu_fallback{model="good",instance="b"}', values: 0x20 }
+    alert_rule_test:
+      - eval_time: 18m
+        alertname: HdenetDown
+        exp_alerts:
+          - exp_labels: { job: hdenet, instance: a, severity: critical }
+            exp_annotations: { summary: a cannot be scraped }
+      - eval_time: 18m
+        alertname: HdenetSlow
+        exp_alerts:
+          - exp_labels: { model: bad, severity: warning }
+            exp_annotations: { summary: 1% of requests to bad take over 250 ms }
+      - eval_time: 18m
+        alertname: HdenetServerErrors
+        exp_alerts:
+          - exp_labels: { model: bad, severity: critical }
+            exp_annotations: { summary: Over 1% of requests to bad fail or are shed }
+      - eval_time: 18m
+        alertname: HdenetCallerErrors
+        exp_alerts:
+          - exp_labels: { model: bad, severity: warning }
+            exp_annotations: { summary: Over 10% of requests to bad are refused as invalid }
+      - eval_time: 3m
+        alertname: HdenetReloadFailed
+        exp_alerts:
+          - exp_labels: { model: bad, severity: warning }
+            exp_annotations: { summary: The newest file of bad was refused; the log says why }
+      - eval_time: 18m
+        alertname: HdenetCpuFallback
+        exp_alerts:
+          - exp_labels: { instance: a, severity: warning }
+            exp_annotations: { summary: a has a GPU but runs on the CPU }

@@ -1,0 +1,71 @@
+groups:
+  - name: hdenet-drift
+    rules:
+      # Counts add up across replicas and PSI does not, so it is computed here from the counts.
+      - record: hdenet:drift_rows
+        expr: sum by (model, version, column, kind) (hdenet_drift_recent_rows)
+      - record: hdenet:drift_recent_share
+        expr: |
+          sum by (model, version, column, kind, bin) (hdenet_drift_recent_rows)
+            / ignoring (bin) group_left () (hdenet:drift_rows > 0)
+      - record: hdenet:drift_training_share
+        expr: max by (model, version, column, kind, bin) (hdenet_drift_training_share)
+      - record: hdenet:drift_psi
+        expr: |
+          sum without (bin) (
+            (hdenet:drift_recent_share - hdenet:drift_training_share)
+              * ln((hdenet:drift_recent_share + 0.0001) / (hdenet:drift_training_share + 0.0001))
+          )
+          and (hdenet:drift_rows >= on (model) group_left max by (model) (hdenet_drift_min_rows))
+      - alert: HdenetDrift
+        expr: |
+          hdenet:drift_psi > 0.25
+            and min by (model, version, column, kind) (hdenet_drift_alerting) == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.column }} of {{ $labels.model }} has moved away from training"
+
+  - name: hdenet-service
+    rules:
+      - alert: HdenetDown
+        expr: up{job="hdenet"} == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped"
+      - alert: HdenetSlow
+        expr: |
+          histogram_quantile(0.99, sum by (model, le) (rate(hdenet_request_seconds_bucket[5m]))) > 0.25
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "1% of requests to {{ $labels.model }} take over 250 ms"
+      - alert: HdenetServerErrors
+        expr: |
+          sum by (model) (rate(hdenet_requests_total{status=~"5.."}[5m]))
+            / sum by (model) (rate(hdenet_requests_total[5m])) > 0.01
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Over 1% of requests to {{ $labels.model }} fail or are shed"
+      - alert: HdenetCallerErrors
+        expr: |
+          sum by (model) (rate(hdenet_requests_total{status=~"4..", model!=""}[5m]))
+            / sum by (model) (rate(hdenet_requests_total[5m])) > 0.1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Over 10% of requests to {{ $labels.model }} are refused as invalid"
+      - alert: HdenetReloadFailed
+        expr: max by (model) (hdenet_model_load_failed) == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "The newest file of {{ $labels.model }} was refused; the log says why"
+      - alert: HdenetCpuFallback
+        expr: max by (instance) (hdenet_cpu_fallback) == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has a GPU but runs on the CPU"

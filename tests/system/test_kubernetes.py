@@ -1,0 +1,74 @@
+import json
+
+import httpx
+import pytest
+import yaml
+
+from tests.environments import run
+from tests.running import ROOT, eventually
+from tests.system.programs import free_port, started
+
+pytestmark = pytest.mark.system
+
+# Stands in for the Prometheus Operator's definition, and does not check the fields.
+SERVICE_MONITORS = """
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: servicemonitors.monitoring.coreos.com}
+spec:
+  group: monitoring.coreos.com
+  scope: Namespaced
+  names: {plural: servicemonitors, kind: ServiceMonitor}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+"""
+
+
+@pytest.fixture(scope="module")
+def kubectl(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+    store, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+    port = free_port()
+    run("openssl", "genrsa", "-out", folder / "key", "2048")
+    (folder / "tokens").write_text("token,admin,1,system:masters\n")
+    etcd = [
+        *("etcd", "--data-dir", folder / "etcd", "--initial-cluster", f"default={peers}"),
+        *("--listen-client-urls", store, "--advertise-client-urls", store),
+        *("--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers),
+    ]
+    api_server = [
+        *("kube-apiserver", "--etcd-servers", store, "--cert-dir", folder),
+        *("--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port", port),
+        *("--endpoint-reconciler-type=none", "--token-auth-file", folder / "tokens"),
+        *("--service-account-key-file", folder / "key", "--service-account-issuer=test"),
+        *("--service-account-signing-key-file", folder / "key"),
+    ]
+    url = f"https://127.0.0.1:{port}"
+    client = ("kubectl", "--server", url, "--token=token", "--insecure-skip-tls-verify")
+    client += ("--kubeconfig=/dev/null", "--cache-dir", folder / "cache", "--warnings-as-errors")
+    with started(folder / "etcd.log", *etcd), started(folder / "api.log", *api_server):
+        headers = {"authorization": "Bearer token"}
+        eventually(
+            lambda: httpx.get(f"{url}/readyz", headers=headers, verify=False).is_success, 120
+        )
+        run(*client, "apply", "-f", "-", input=SERVICE_MONITORS)
+        run(*client, "wait", "--for=condition=established", "crd", "--all")
+        yield lambda *arguments, **options: run(*client, *arguments, **options)
+
+
+@pytest.mark.parametrize("overlay", ["base", "gpu", "monitoring"])
+def test_a_real_api_server_accepts_the_manifests_under_the_restricted_policy(kubectl, overlay):
+    manifests = run("kustomize", "build", ROOT / "deploy/kubernetes" / overlay)
+    kubectl("create", "namespace", overlay)
+    kubectl("label", "namespace", overlay, "pod-security.kubernetes.io/warn=restricted")
+    kubectl("apply", "-n", overlay, "--validate=strict", "-f", "-", input=manifests)
+
+    kinds = {document["kind"] for document in yaml.safe_load_all(manifests)}
+    assert kinds >= {"Deployment", "Service", "HorizontalPodAutoscaler", "PodDisruptionBudget"}
+    deployment = json.loads(kubectl("get", "-n", overlay, "deployment/hdenet", "-o", "json"))
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    assert ("nvidia.com/gpu" in container["resources"]["limits"]) == (overlay == "gpu")
+    assert container["image"].endswith("-cuda") == (overlay == "gpu")

@@ -1,0 +1,204 @@
+"""A table as people save it gives the result of the clean one."""
+
+import gzip
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hdenet.tables import delimited
+from tests.interfaces import Interfaces
+from tests.running import cli, inspect, probabilities, records, train, trained
+from tests.tables import CUSTOMER, CUSTOMER_OPTIONS, customers
+
+FRAME = customers(120, seed=1)
+CLEAN = FRAME.to_csv(index=False)
+HEADER, *LINES = CLEAN.splitlines()
+
+
+def lines(*parts):
+    return "\n".join(parts).encode()
+
+
+def csv_of(frame=FRAME, **options):
+    return frame.to_csv(**{"index": False, **options}).encode()
+
+
+def grouped(separator):
+    return FRAME.assign(größe=[f"{size:,}".replace(",", separator) for size in FRAME["größe"]])
+
+
+def dated(form):
+    return FRAME.assign(joined=pd.to_datetime(FRAME["joined"]).dt.strftime(form))
+
+
+def workbook(**sheets):
+    file = io.BytesIO()
+    with pd.ExcelWriter(file) as writer:
+        for name, frame in sheets.items():
+            frame.to_excel(writer, sheet_name=name, index=False, startrow=2, startcol=1)
+            writer.sheets[name]["A1"] = "Export"
+    return file.getvalue()
+
+
+TEXT_FORMS = {
+    "tabs": csv_of(sep="\t"),
+    "pipes": csv_of(sep="|"),
+    "semicolons": csv_of(sep=";"),
+    "decimal commas": csv_of(sep=";", decimal=","),
+    "quoted decimal commas": csv_of(decimal=","),
+    "thousands commas": csv_of(grouped(",")),
+    "thousands points": csv_of(grouped("."), sep=";", decimal=","),
+    "thousands spaces": csv_of(grouped("\u00a0")),
+    "day first": csv_of(dated("%d/%m/%Y")),
+    "month first": csv_of(dated("%m/%d/%Y")),
+    "all quoted": csv_of(quoting=1),
+    "bom": CLEAN.encode("utf_8_sig"),
+    "utf-16": FRAME.to_csv(index=False, sep="\t").encode("utf_16"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "crlf": csv_of(lineterminator="\r\n"),
+    "cr": csv_of(lineterminator="\r"),
+    "title rows": lines("Customers, by month", "Exported:,2024-01-05", "", HEADER, *LINES),
+    "padded title": lines("Customers" + "," * 12, "," * 12, HEADER, *LINES),
+    "sep line": b"sep=;\n" + csv_of(sep=";"),
+    "blank rows": lines(HEADER, "", *LINES[:5], "  ", "," * 12, *LINES[5:], "," * 12, "", ""),
+    "trailing separators": lines(*(line + "," for line in [HEADER, *LINES])),
+    "on the rows only": lines(HEADER, *(line + "," for line in LINES)),
+    "on the header only": lines(HEADER + ",", *LINES),
+    "on some rows": lines(HEADER, LINES[0] + ",,", *LINES[1:]),
+    "spaces after commas": csv_of(sep="\t", quoting=2).replace(b"\t", b", "),
+    "spaces around cells": csv_of(sep=";").replace(b";", b" ; "),
+    "index column": csv_of(index=True),
+    "header case": lines(HEADER.title().replace(",", " , "), *LINES),
+}
+FILE_FORMS = {
+    **TEXT_FORMS,
+    "gzip": gzip.compress(csv_of(sep="\t")),
+    "xlsx": workbook(notes=pd.DataFrame({"note": ["see the next sheet"]}), data=FRAME),
+    "xlsx dates": workbook(data=FRAME.assign(joined=pd.to_datetime(FRAME["joined"]))),
+    "parquet": FRAME.assign(joined=pd.to_datetime(FRAME["joined"])).to_parquet(),
+    "parquet categories": FRAME.astype({"class": "category", "month": "category"}).to_parquet(),
+    "json": FRAME.to_json(orient="records", indent=2).encode(),
+    "json rows": json.dumps({"rows": records(FRAME)}).encode("utf_8_sig"),
+    "json split": FRAME.to_json(orient="split").encode(),
+    "json lines": FRAME.to_json(orient="records", lines=True).encode(),
+    "json lines gzip": gzip.compress(FRAME.to_json(orient="records", lines=True).encode()),
+}
+
+
+def saved(folder, content):
+    (folder / "table").write_bytes(content)
+    return folder / "table"
+
+
+def learned(path):
+    card = inspect(path)
+    notation = {"name": None, "decimal": None, "date_order": None}
+    return [column | notation for column in card["columns"]], card["classes"], card["validation"]
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory, models):
+    folder = tmp_path_factory.mktemp("clean")
+    path = saved(folder, CLEAN.encode())
+    model = trained(path, folder, "churn", *CUSTOMER_OPTIONS, quick=True)
+    return learned(model), cli("predict", models / "customers.onnx", path).table
+
+
+@pytest.mark.parametrize("form", FILE_FORMS)
+def test_train_learns_the_same(tmp_path, clean, form):
+    path = saved(tmp_path, FILE_FORMS[form])
+    assert learned(trained(path, tmp_path, "churn", *CUSTOMER_OPTIONS, quick=True)) == clean[0]
+
+
+@pytest.mark.parametrize("form", FILE_FORMS)
+def test_predict_gives_the_same(tmp_path, models, clean, form):
+    result = cli("predict", models / "customers.onnx", saved(tmp_path, FILE_FORMS[form]))
+    pd.testing.assert_frame_equal(result.table, clean[1])
+
+
+@pytest.mark.parametrize("form", TEXT_FORMS)
+def test_the_service_gives_the_same(server, clean, form):
+    reply = server.post("/predict", content=TEXT_FORMS[form], headers={"content-type": "text/csv"})
+    expected = clean[1].filter(like="probability_")
+    np.testing.assert_allclose(probabilities(reply.json()["predictions"]), expected, atol=1e-6)
+
+
+def test_blocks_may_end_anywhere_even_inside_a_quoted_cell(tmp_path, models, clean, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 300)
+    notes = [f'line\n"{i}",\n\nmore' if i % 9 == 0 else str(i) for i in range(120)]
+    path = saved(tmp_path, csv_of(FRAME.assign(note=notes)))
+    table = cli("predict", models / "customers.onnx", path, "--keep", "note").table
+    assert table.pop("note").tolist() == notes
+    pd.testing.assert_frame_equal(table, clean[1])
+
+
+def test_another_encoding_is_read_when_named(tmp_path, models, clean):
+    path = saved(tmp_path, CLEAN.encode("mac_roman"))
+    result = cli("predict", models / "customers.onnx", path, "--encoding", "mac_roman")
+    pd.testing.assert_frame_equal(result.table, clean[1])
+
+
+def test_an_accent_far_into_a_windows_file_is_still_read(tmp_path):
+    frame = pd.DataFrame(
+        {"town": ["Bern"] * 60_000 + ["Zürich"] * 9, "y": np.resize([0, 1], 60_009)}
+    )
+    path = trained(
+        saved(tmp_path, frame.to_csv(index=False).encode("cp1252")), tmp_path, "y", quick=True
+    )
+    assert inspect(path)["columns"][0]["categories"] == ["Bern", "Zürich"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (workbook(first=FRAME, second=FRAME), "--sheet"),
+        (csv_of(grouped(".").assign(price=10, **{"a b": 3}), sep=";"), "--decimal"),
+        (gzip.compress(CLEAN.encode())[:-40], "gzip file is damaged"),
+        (FRAME.to_parquet()[:-40], "Parquet file is damaged"),
+        (workbook(data=FRAME)[:-400], "not a readable spreadsheet"),
+        (FRAME.to_json().encode(), 'orient="records"'),
+        (b'{"a": 1}\n{"a": \n', "line 2 is not valid JSON"),
+        (lines(HEADER, *LINES, "Total,4000,99000" + "," * 10), "line 122 is a row of totals"),
+    ],
+    ids=["sheets", "points", "gzip", "parquet", "xlsx", "columns", "json", "totals"],
+)
+def test_an_ambiguous_or_broken_file_names_its_cause(tmp_path, models, content, cause):
+    path = saved(tmp_path, content)
+    for result in (
+        cli("predict", models / "customers.onnx", path),
+        train(path, tmp_path, "churn")[1],
+    ):
+        assert result.code == 2
+        assert cause in result.err
+
+
+ROWS = st.fixed_dictionaries(
+    {
+        **{name: st.just(cell) for name, cell in CUSTOMER.items()},
+        "price": st.none() | st.floats(-1e6, 1e6),
+        "größe": st.none() | st.integers(0, 10**6),
+        "class": st.none()
+        | st.sampled_from(["Private", " private"])
+        | st.text('a,;\t"\n é', max_size=5),
+        "member": st.none() | st.booleans(),
+        "month": st.integers(0, 13),
+        "joined": st.dates().filter(lambda day: 1000 < day.year < 9000).map(str),
+    }
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(ROWS, min_size=1, max_size=5))
+def test_one_table_gives_one_answer_in_every_format(server, models, tmp_path, rows):
+    interfaces = Interfaces(server, models / "customers.onnx", tmp_path)
+    alone = [interfaces.json([row]).probabilities[0] for row in rows]
+    for name in Interfaces.NAMES:
+        found = getattr(interfaces, name)(rows).probabilities
+        np.testing.assert_allclose(found, alone, atol=1e-6, rtol=0, err_msg=name)
+    assert interfaces.python(pa.Table.from_pylist(rows)).probabilities == found

@@ -1,0 +1,98 @@
+import gzip
+import json
+import socket
+
+import pyarrow as pa
+import pytest
+
+from tests.interfaces import ARROW, as_arrow, as_csv, as_tensors
+from tests.running import PENGUIN, Server, eventually
+
+LIMITS = {"BODY_BYTES": 300_000, "ROWS": 50, "COLUMNS": 10, "DEPTH": 6, "EXPLAIN_ROWS": 2}
+MANY, WIDE = [PENGUIN] * 51, [PENGUIN | dict.fromkeys("abcde")]
+PADDED = [PENGUIN | {"pad": "x" * 400_000}]
+CSV, ARROW_TYPE = {"content-type": "text/csv"}, {"content-type": ARROW}
+
+
+@pytest.fixture(scope="module")
+def limited():
+    settings = {f"HDENET_MAX_{name}": str(value) for name, value in LIMITS.items()}
+    with Server("--read-timeout", 0.5, env=settings) as running:
+        yield running
+
+
+def upload(server, length):
+    connection = socket.create_connection(("127.0.0.1", server.port), timeout=30)
+    connection.sendall(
+        f"POST /predict HTTP/1.1\r\nhost: x\r\ncontent-length: {length}\r\n\r\n[".encode()
+    )
+    return connection
+
+
+CASES = {
+    "rows": ("/predict", json.dumps(MANY), {}, "--max-rows"),
+    "empty rows": ("/predict", json.dumps({"rows": [{}] * 5000}), {}, "--max-rows"),
+    "csv rows": ("/predict", as_csv(MANY), CSV, "--max-rows"),
+    "arrow rows": ("/predict", as_arrow(pa.Table.from_pylist(MANY)), ARROW_TYPE, "--max-rows"),
+    "tensors": ("/v2/models/penguins/infer", json.dumps({"inputs": as_tensors(MANY)}), {}, "rows"),
+    "mlflow": ("/invocations", json.dumps({"instances": MANY}), {}, "--max-rows"),
+    "explained": ("/predict?explain=true", json.dumps(MANY[:3]), {}, "--max-explain-rows"),
+    "columns": ("/predict", as_csv(WIDE), CSV, "--max-columns"),
+    "json columns": ("/predict", json.dumps(WIDE), {}, "--max-columns"),
+    "depth": ("/predict", json.dumps([PENGUIN | {"x": [[[[[1]]]]]}]), {}, "--max-depth"),
+    "abyss": ("/predict", "[" * 100_000, {}, "--max-depth"),
+    "bytes": ("/predict", json.dumps(PADDED), {}, "--max-body-bytes"),
+    "chunked": ("/predict", [b" " * 100_000] * 4, {}, "--max-body-bytes"),
+    "gzip": ("/predict", gzip.compress(bytes(10**7)), {"content-encoding": "gzip"}, "bytes"),
+    "zstd": (
+        "/predict",
+        as_arrow(pa.Table.from_pylist(PADDED), compression="zstd"),
+        ARROW_TYPE,
+        "bytes",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_past_a_limit_the_refusal_names_it(limited, case):
+    path, body, headers, option = CASES[case]
+    response = limited.post(path, content=body, headers=headers)
+    assert response.status_code == 413
+    assert option in response.text
+
+
+def test_at_the_limits_requests_are_served(limited):
+    brackets_in_text = PENGUIN | {"note": '[{\\"' * 50, "x": [[[1]]]}
+    assert len(limited.predict([brackets_in_text] * 50)) == 50
+    zipped = gzip.compress(b"[") + gzip.compress(json.dumps(PENGUIN).encode() + b"]")
+    assert limited.post("/predict", content=zipped, headers={"content-encoding": "gzip"}).is_success
+    packed = as_arrow(pa.Table.from_pylist(MANY[:50]), compression="lz4")
+    assert limited.post("/predict", content=packed, headers=ARROW_TYPE).is_success
+
+
+def test_a_body_is_refused_by_its_declared_length_and_a_stalled_one_times_out(limited):
+    with upload(limited, 10**9) as huge, upload(limited, 100) as stalled:
+        assert huge.recv(4096).startswith(b"HTTP/1.1 413")
+        assert stalled.recv(4096).startswith(b"HTTP/1.1 408")
+
+
+def test_a_small_body_full_of_errors_costs_little_memory():
+    with Server() as server:
+        before = server.megabytes("VmHWM")
+        response = server.post("/predict", json=[{}] * 100_000)
+        assert response.status_code == 422
+        assert len(response.json()["details"]) == 20
+        assert server.megabytes("VmHWM") - before < 50
+
+
+def test_a_full_queue_sheds_with_retry_after_and_recovers():
+    with Server("--max-queue", 3, "--max-queue-bytes", 1_000_000) as server:
+        with upload(server, 900_000):
+            eventually(lambda: server.metric("hdenet_queue_bytes") == 900_000)
+            assert server.post("/predict", json=PADDED).status_code == 503
+            assert server.predict([PENGUIN])  # large bodies do not crowd out small ones
+            with upload(server, 10), upload(server, 10):
+                eventually(lambda: server.metric("hdenet_queue_requests") == 3)
+                assert server.post("/predict", json=[]).headers["retry-after"] == "1"
+                assert server.get("/readyz").is_success
+        eventually(lambda: server.post("/predict", json=PADDED).is_success)

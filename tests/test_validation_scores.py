@@ -1,0 +1,125 @@
+"""Scores are right, and do not flatter."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import metrics
+
+from hdenet import Predictor
+from hdenet.model.predictions import Predictions
+from hdenet.model.schema import Target
+from hdenet.model.scores import scores
+from tests.running import cli, inspect, train, trained
+from tests.tables import planted
+
+
+def noise(n, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(n, 5)).round(4)).add_prefix("x")
+    return frame.assign(y=rng.integers(0, 2, n))
+
+
+def validation(path):
+    return inspect(path)["validation"]
+
+
+def test_evaluate_agrees_with_scikit_learn(models, tmp_path):
+    fresh = planted(400, seed=1)
+    fresh.to_csv(tmp_path / "t.csv", index=False)
+    found = cli("evaluate", models / "planted.onnx", tmp_path / "t.csv", "--json").json
+    predictor = Predictor(models / "planted.onnx")
+    labels, up = predictor.predict(fresh), predictor.predict_proba(fresh)[:, 1].astype(float)
+    assert found["accuracy"] == pytest.approx(metrics.accuracy_score(fresh["y"], labels))
+    assert found["log_loss"] == pytest.approx(metrics.log_loss(fresh["y"], up), abs=1e-5)
+    assert found["confusion_matrix"] == metrics.confusion_matrix(fresh["y"], labels).tolist()
+    assert "Confusion matrix" in cli("evaluate", models / "planted.onnx", tmp_path / "t.csv").out
+
+    found = cli("evaluate", models / "amounts.onnx", tmp_path / "t.csv", "--json").json
+    pair = fresh["amount"], Predictor(models / "amounts.onnx").predict(fresh)
+    assert found["rmse"] == pytest.approx(metrics.root_mean_squared_error(*pair))
+    assert found["mae"] == pytest.approx(metrics.mean_absolute_error(*pair))
+    assert found["r2"] == pytest.approx(metrics.r2_score(*pair))
+
+
+def test_evaluate_refuses_a_label_that_the_model_does_not_know(models, tmp_path):
+    planted(3).assign(y=["up", "sideways", "down"]).to_csv(tmp_path / "t.csv", index=False)
+    result = cli("evaluate", models / "planted.onnx", tmp_path / "t.csv")
+    assert result.code == 2
+    assert 'row 2 (line 3), column "y": "sideways" is not among the classes' in result.err
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 1000), st.integers(2, 4))
+def test_weighted_scores_with_ties_agree_with_scikit_learn(seed, k):
+    rng = np.random.default_rng(seed)
+    y, weights = np.r_[:k, rng.integers(0, k, 60)], rng.uniform(0.1, 2, 60 + k)
+    p = rng.integers(1, 4, (len(y), k)).astype(float)
+    p /= p.sum(axis=1, keepdims=True)
+    target = Target(name="y", task="classification", classes=list(range(k)))
+    found = scores(Predictions.of(target, p), y.astype(float), weights)
+    how = {"average": "macro", "sample_weight": weights}
+    prf = metrics.precision_recall_fscore_support(y, p.argmax(axis=1), zero_division=0, **how)
+    assert [found["precision"], found["recall"], found["f1"]] == pytest.approx(prf[:3])
+    assert found["roc_auc"] == pytest.approx(metrics.roc_auc_score(np.eye(k)[y], p, **how))
+    assert found["pr_auc"] == pytest.approx(metrics.average_precision_score(np.eye(k)[y], p, **how))
+
+
+def test_calibration_error_worked_by_hand():
+    target = Target(name="y", task="classification", classes=[0, 1], positive=1)
+    p = np.array([[0.75, 0.25]] * 4 + [[0.15, 0.85]] * 4)
+    found = scores(Predictions.of(target, p), np.array([1.0, 0, 0, 0, 1, 1, 0, 0]))
+    assert found["calibration_error"] == pytest.approx((0 + 0.35) / 2)
+
+
+def test_copies_of_a_row_stay_on_one_side(tmp_path):
+    path, result = train(pd.concat([noise(300)] * 4), tmp_path, "y")
+    assert "75.0% of the rows repeat another" in result.err
+    assert validation(path)["scores"]["roc_auc"] < 0.7
+
+
+def test_a_table_with_few_possible_rows_is_not_split_by_them(tmp_path):
+    kinds = np.random.default_rng(0).choice(list("abcdef"), 600)
+    path = trained(pd.DataFrame({"kind": kinds, "y": np.isin(kinds, ["a", "d"])}), tmp_path, "y")
+    assert validation(path)["scores"]["accuracy"] == 1
+
+
+def test_a_group_stays_on_one_side(tmp_path):
+    visits = pd.concat([noise(200).assign(patient=[f"p{i}" for i in range(200)])] * 6)
+    visits["x0"] += np.random.default_rng(1).normal(0, 0.01, len(visits))
+    mixed = validation(trained(visits, tmp_path, "y", "--ignore", "patient"))
+    grouped = validation(trained(visits, tmp_path, "y", "--group", "patient"))
+    assert grouped["scores"]["roc_auc"] < 0.75 < 0.9 < mixed["scores"]["roc_auc"]
+
+
+def test_time_validates_on_the_latest_rows(tmp_path):
+    frame = noise(500).assign(day=pd.date_range("2024-01-01", periods=500))
+    frame["y"] = (frame["x0"] > 0) ^ (frame.index >= 400)  # the rule flips in the last fifth
+    found = validation(
+        trained(frame.sample(frac=1, random_state=0), tmp_path, "y", "--time", "day")
+    )
+    assert found["n_rows"] == 100
+    assert found["scores"]["roc_auc"] < 0.5
+
+
+def test_test_rows_are_scored_and_change_nothing(tmp_path):
+    frame = planted(500).assign(part=np.resize(["train", "train", "train", "val", "test"], 500))
+    frame = frame.drop(columns="amount")
+    spoiled, is_test = frame.copy(), frame["part"] == "test"
+    spoiled.loc[is_test, ["y", "x", "colour"]] = ["up", 50.0, "black"]
+    first, second = (
+        Predictor(trained(table, tmp_path, "y", "--split", "part")) for table in (frame, spoiled)
+    )
+    seen = frame[frame["part"] == "train"]
+    np.testing.assert_array_equal(first.predict_proba(seen), second.predict_proba(seen))
+    assert first.card.validation.n_rows == 100
+    right = first.predict(frame[is_test]) == frame["y"][is_test]
+    assert first.card.test_scores["accuracy"] == pytest.approx(right.mean())
+
+
+def test_a_column_that_gives_the_label_away_is_named(tmp_path):
+    frame = planted(400).drop(columns="amount")
+    assert "label away" not in train(frame, tmp_path, "y", quick=True)[1].err
+    frame["refund"] = np.where(frame["y"] == "up", frame["x"].abs(), np.nan)
+    assert '"refund" alone gives the label away' in train(frame, tmp_path, "y", quick=True)[1].err
