@@ -24,7 +24,7 @@ SAME = [
     ("member", "false", [False, "FALSE", 0]),
     ("postcode", "2116", [2116, 2116.0]),
     ("month", "01", [1, "1", 1.0]),
-    ("class", "Private", [" Private", "private", "PRIVATE "]),
+    ("class", "Private", [" Private", "private", "PRIVATE ", "Private."]),
     ("class", "Städtisch", ["Sta\u0308dtisch"]),
     ("class", None, ["?", "", " ", "unknown", math.nan]),
     ("a b", None, ["NA", "?", "n/a", " ", "NaN", math.nan, "unknown", -999, "-999.0"]),

@@ -12,7 +12,7 @@ from tests.tables import planted
 
 SMALL = {"n_members": 2, "n_layers": 1, "d_hidden": 16, "max_epochs": 5, "learning_rate": 0.03}
 EXCEPTIONS = {
-    "check_sample_weight_equivalence_on_dense_data": "a weight of 2 and a repeated row are split and batched differently",
+    "check_sample_weight_equivalence_on_dense_data": "copies are split and batched otherwise",
 }
 FRAME = planted(450)
 X = FRAME.drop(columns=["y", "amount"])

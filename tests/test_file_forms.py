@@ -85,6 +85,7 @@ FILE_FORMS = {
     "parquet categories": FRAME.astype({"class": "category", "month": "category"}).to_parquet(),
     "json": FRAME.to_json(orient="records", indent=2).encode(),
     "json rows": json.dumps({"rows": records(FRAME)}).encode("utf_8_sig"),
+    "json day first": dated("%d/%m/%Y").to_json(orient="records").encode(),
     "json split": FRAME.to_json(orient="split").encode(),
     "json lines": FRAME.to_json(orient="records", lines=True).encode(),
     "json lines gzip": gzip.compress(FRAME.to_json(orient="records", lines=True).encode()),
@@ -142,6 +143,14 @@ def test_another_encoding_is_read_when_named(tmp_path, models, clean):
     path = saved(tmp_path, CLEAN.encode("mac_roman"))
     result = cli("predict", models / "customers.onnx", path, "--encoding", "mac_roman")
     pd.testing.assert_frame_equal(result.table, clean[1])
+
+
+def test_a_spreadsheet_error_is_not_taken_for_a_missing_value(tmp_path, models):
+    path = saved(tmp_path, workbook(data=FRAME.assign(price="#DIV/0!")))
+    assert (
+        '(line 4), column "price": expected a number, got "#DIV/0!"'
+        in cli("predict", models / "customers.onnx", path).err
+    )
 
 
 def test_an_accent_far_into_a_windows_file_is_still_read(tmp_path):

@@ -4,7 +4,8 @@ from pathlib import Path
 
 
 def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(server, tmp_path):
-    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance"
+    checks += ",response_schema_conformance"
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
     options = [
         "--checks",

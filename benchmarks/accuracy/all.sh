@@ -10,6 +10,5 @@ run paper default-split --seeds 1
 run best --official --seeds 1
 run best only-{linear,quantile,tree,periodic,plr} --tables california_housing --seeds 1
 run paper-{euclidean,no-router,k2,k4,k6,k8,k10} --official --seeds 1
-run default-split paper
 run default catboost --seeds 1 --results "$results/times.jsonl"
 python -m benchmarks.accuracy.report "$data" --results "$results"

@@ -12,7 +12,7 @@ SEARCH_SECONDS = 75
 
 
 def hdenet(table: Table, seed: int, n_threads: int, *, marked: bool = True, **settings) -> Predict:
-    """`marked` passes the peers' validation rows as `--split` would; otherwise hdenet picks its own."""
+    """`marked` passes the peers' validation rows as `--split` would, else hdenet picks its own."""
     warnings.simplefilter("ignore", DataWarning)
     x, y = table.rows("train", "val")
     numerical = [name for name in x.select_dtypes("number") if name not in table.categorical]

@@ -70,7 +70,7 @@ def arrow(frame: pd.DataFrame) -> Request:
 
 def first_probability(response) -> float:
     response.raise_for_status()
-    if response.headers["content-type"] == ARROW:
+    if response.headers.get("content-type") == ARROW:
         return pa.ipc.open_stream(response.content).read_all()[1][0].as_py()
     if LENGTH in response.headers:
         return float(np.frombuffer(response.content, "<f4", 1, int(response.headers[LENGTH]))[0])

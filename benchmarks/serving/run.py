@@ -33,7 +33,8 @@ JSON = {
     "hdenet": bodies.rows,
     "hdenet, JSON tensors": bodies.json_tensors,
     "KServe": bodies.instances,
-    "MLServer": bodies.json_tensors,
+    "MLServer": bodies.rows,
+    "MLServer, JSON tensors": bodies.json_tensors,
     "FastAPI": bodies.rows,
     "CatBoost": bodies.rows,
     COMPILED_PEER: bodies.instances,
@@ -64,7 +65,7 @@ def measure(workload: Workload, n_rounds: int) -> dict[str, dict[str, float]]:
         ports = {
             n: stack.enter_context(serving(n, workload)) for n in ["hdenet", *PEERS, COMPILED_PEER]
         }
-        ports |= {name: ports["hdenet"] for name in {*JSON, *BINARY} - set(ports)}
+        ports |= {name: ports[name.split(",")[0]] for name in {*JSON, *BINARY} - set(ports)}
         for case, (n_rows, connections, makers) in CASES.items():
             frame = workload.rows(n_rows)
             values = model.encoder.encode(select_columns(frame, model.encoder.names)).values

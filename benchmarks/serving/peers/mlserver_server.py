@@ -1,18 +1,27 @@
-"""MLServer with no worker pool, metrics or debug log. It takes one tensor for each column."""
+"""MLServer with no worker pool, metrics or debug log."""
 
 import asyncio
 
+import orjson
 import uvloop
+from fastapi import Request, Response
 from mlserver import MLModel, MLServer, ModelSettings, Settings
 from mlserver.codecs import NumpyCodec
+from mlserver.handlers import custom_handler
 from mlserver.types import InferenceResponse
-from scoring import PORT, OnnxModel
+from scoring import PORT, OnnxModel, as_rows
 
 
 class Peer(MLModel):
     async def load(self):
         self.model = OnnxModel()
         return True
+
+    @custom_handler(rest_path="/predict")
+    async def rows(self, request: Request) -> Response:
+        rows = orjson.loads(await request.body())["rows"]
+        reply = orjson.dumps({"predictions": as_rows(self.model.from_rows(rows))})
+        return Response(reply, media_type="application/json")
 
     async def predict(self, payload):
         probabilities = self.model.from_columns(

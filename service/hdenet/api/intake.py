@@ -3,8 +3,10 @@
 import codecs
 import io
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, get_args
 
+import msgspec
 from pydantic_core import from_json
 
 from hdenet.api.settings import Settings
@@ -12,7 +14,7 @@ from hdenet.api.validation import RowValidator, check_rows, check_structure, cou
 from hdenet.api.wire import Call
 from hdenet.errors import MAX_PROBLEMS, DataError, HdenetError, LimitError, Problem, quote
 from hdenet.model import names
-from hdenet.model.cells import Cells
+from hdenet.model.cells import Cells, joined
 from hdenet.model.encoding import Encoded, Encoder
 from hdenet.model.notation import PLAIN, Notation
 from hdenet.model.schema import DateOrder, DecimalMark, Schema
@@ -34,11 +36,12 @@ class Intake:
     def from_json(self, call: Call) -> Encoded:
         """A list of rows, `{"rows": ...}` or `{"columns": ..., "data": ...}`."""
         body, n_containers = self._screen(call.body, self.settings.max_rows)
-        rows = self.validator.rows(body)
-        if rows is not None and not self._may_be_too_wide(body, len(rows)):
-            self._check_depth(body, n_containers - len(rows))
-            self.check_rows(len(rows), call)
-            return self.from_columns(records.pick(rows, self.encoder.names), call)
+        if valid := self.validator.columns(body):
+            columns, are_plain = valid
+            if not self._may_be_too_wide(body, n_rows := len(columns[0])):
+                self._check_depth(body, n_containers - n_rows)
+                self.check_rows(n_rows, call)
+                return self.from_columns(columns, call, numbers_are_plain=are_plain)
         document = self._parse(body, n_containers)
         if isinstance(document, dict) and "columns" in document and "rows" not in document:
             return self.from_lists(document["columns"], document.get("data"), call)
@@ -90,18 +93,20 @@ class Intake:
             table = read_stream(call.body, self.settings)
             self.check_rows(table.num_rows, call)
             columns = [table.column(i) for i in names.find(self.encoder.names, table.column_names)]
-            return self.from_columns([column.combine_chunks() for column in columns], call)
+            return self.from_columns(list(map(joined, columns)), call)
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise HdenetError(f"the body is not a valid Arrow IPC stream: {error}") from None
 
     def from_columns(
-        self, columns: Sequence[Cells], call: Call, notation: Notation | None = None
+        self, columns: Sequence[Cells], call: Call, notation: Notation | None = None, **known: Any
     ) -> Encoded:
+        """`known` is what `Encoder.encode` may be told about the cells beforehand."""
         return self.encoder.encode(
             columns,
             notation or _notation(call),
             strict=self.settings.strict,
             keep_going=call.keep_going,
+            **known,
         )
 
     def check_rows(self, n_rows: int, call: Call) -> None:
@@ -115,11 +120,7 @@ class Intake:
     def _from_rows(self, columns_of: Callable[[Errors], list[Cells]], call: Call) -> Encoded:
         errors: dict[int, Problem] = {}
         columns = columns_of(errors if call.keep_going else None)
-        if not errors:
-            return self.from_columns(columns, call)
-        return self.encoder.encode(
-            columns, _notation(call), strict=self.settings.strict, keep_going=True, failed=errors
-        )
+        return self.from_columns(columns, call, failed=errors)
 
     def _screen(self, body: bytes, max_rows: int | None) -> tuple[bytes, int]:
         body = body.removeprefix(codecs.BOM_UTF8)
@@ -139,7 +140,9 @@ class Intake:
 
     def _parse(self, body: bytes, n_containers: int) -> Any:
         self._check_depth(body, n_containers)
-        try:
+        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            return msgspec.json.decode(body)
+        try:  # the slower parser also takes the NaN and Infinity that Python clients send
             return from_json(body)
         except ValueError as error:
             raise HdenetError(f"the body is not valid JSON: {error}") from None

@@ -11,10 +11,9 @@ from hdenet.api.served import Served
 from hdenet.api.wire import Call, Reply, json_reply, message_of
 from hdenet.errors import DataError, HdenetError, listing
 from hdenet.model import names
-from hdenet.model.cells import Cells, distinct
 from hdenet.model.encoding import Encoded
 from hdenet.model.predictions import Predictions
-from hdenet.model.schema import CategoryColumn, Column, Schema, Target
+from hdenet.model.schema import Schema, Target
 from hdenet.tables.chunk import check_width
 
 _HEADER_LENGTH = b"inference-header-content-length"
@@ -49,10 +48,9 @@ class OpenInference:
         columns = []
         for column, i in zip(intake.encoder.columns, positions, strict=True):
             if i in binary:
-                cells = tensors.binary_cells(column.name, inputs[i], n_rows, binary[i])
+                columns.append(tensors.binary_cells(column, inputs[i], n_rows, binary[i]))
             else:
-                cells = tensors.json_cells(column.name, inputs[i], n_rows)
-            columns.append(_with_nulls(cells, column))
+                columns.append(tensors.json_cells(column, inputs[i], n_rows))
         return intake.from_columns(columns, call), _asked(request, intake.target)
 
     def encode(self, predictions: Predictions, served: Served, call: Call, echo: _Asked) -> Reply:
@@ -147,20 +145,6 @@ def _split_binary(inputs: list[dict[str, Any]], data: memoryview) -> dict[int, m
     if len(data):
         raise HdenetError(f"{len(data)} bytes of the body belong to no tensor")
     return pieces
-
-
-def _with_nulls(cells: Cells, column: Column) -> Cells:
-    if not isinstance(column, CategoryColumn):
-        return cells
-    blanks = tensors.missing_strings(column.categories)
-    if isinstance(cells, list):
-        if not any(blank in cells for blank in blanks):
-            return cells
-        return [None if isinstance(cell, str) and cell in blanks else cell for cell in cells]
-    values, indices = distinct(cells)
-    if blanks.isdisjoint(values):
-        return cells
-    return [None if values[i] in blanks else values[i] for i in indices]
 
 
 def _asked(request: dict[str, Any], target: Target) -> _Asked:

@@ -19,7 +19,7 @@ from hdenet.api.app import create_app
 from hdenet.api.gateway import Gateway
 from hdenet.api.registry import choose_default
 from hdenet.api.service import Service
-from hdenet.api.settings import Settings
+from hdenet.api.settings import MIB, Settings
 from hdenet.errors import HdenetError
 from hdenet.model import file
 from hdenet.model.session import choose_provider
@@ -73,6 +73,9 @@ def _tuned_app(service: Service) -> Gateway:
     gc.freeze()
     gc.set_threshold(50_000)
     sys.setswitchinterval(0.001)  # how long a busy thread keeps the event loop waiting
+    # glibc hands freed memory back unless it has seen a larger block freed. Faulting the same
+    # pages in again would cost a large request a tenth of its time.
+    bytes(8 * MIB)
     return app
 
 

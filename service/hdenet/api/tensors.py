@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from hdenet.errors import DataError, HdenetError, Problem, quote
 from hdenet.model.cells import Cells
+from hdenet.model.schema import CategoryColumn, Column
 
 DTYPES = {
     "BOOL": np.dtype(bool),
@@ -18,34 +20,33 @@ DTYPES = {
 }
 _LENGTH = struct.Struct("<I")
 # What clients make of a missing string, since the protocol has no null.
-_MISSING_STRINGS = ("None", "nan", "<NA>", "NaT")
+_MISSING_STRINGS = frozenset({"None", "nan", "<NA>", "NaT"})
 
 
 def n_rows_of(name: str, tensor: dict[str, Any]) -> int:
     shape = tensor.get("shape")
-    is_shape = isinstance(shape, list) and shape and all(type(n) is int and n >= 0 for n in shape)
-    if not is_shape or any(n != 1 for n in shape[1:]):  # type: ignore[index]
-        raise _error(name, f"its shape must be [N] or [N, 1], not {quote(shape)}")
-    n_rows: int = shape[0]  # type: ignore[index]
-    return n_rows
+    match shape:
+        case [int(n_rows)] | [int(n_rows), 1] if n_rows >= 0:
+            return n_rows
+    raise _error(name, f"its shape must be [N] or [N, 1], not {quote(shape)}")
 
 
-def json_cells(name: str, tensor: dict[str, Any], n_rows: int) -> Cells:
+def json_cells(column: Column, tensor: dict[str, Any], n_rows: int) -> Cells:
     data = tensor.get("data")
     if isinstance(data, list) and data and isinstance(data[0], list):
         data = list(chain.from_iterable(row if isinstance(row, list) else [row] for row in data))
     if not isinstance(data, list) or len(data) != n_rows:
-        raise _error(name, f"its data must be a list of {n_rows} cells, as its shape says")
-    return data
+        raise _error(column.name, f"its data must be a list of {n_rows} cells, as its shape says")
+    return _with_nulls(data, column)
 
 
-def binary_cells(name: str, tensor: dict[str, Any], n_rows: int, data: memoryview) -> Cells:
+def binary_cells(column: Column, tensor: dict[str, Any], n_rows: int, data: memoryview) -> Cells:
     import pyarrow as pa
 
-    datatype = tensor.get("datatype")
+    name, datatype = column.name, tensor.get("datatype")
     if datatype == "BYTES":
         try:
-            return _strings(data, n_rows)
+            return _strings(data, n_rows, column)
         except (struct.error, ValueError):
             raise HdenetError(
                 f"the bytes of {quote(name)} are not {n_rows} UTF-8 strings"
@@ -58,9 +59,13 @@ def binary_cells(name: str, tensor: dict[str, Any], n_rows: int, data: memoryvie
     return pa.array(values.astype(np.float64) if datatype == "FP16" else values.copy())
 
 
-def missing_strings(known: Sequence[str]) -> frozenset[str]:
-    """The spellings of a missing string that are not among a column's `known` categories."""
-    return frozenset(_MISSING_STRINGS).difference(known)
+def _with_nulls(cells: list[Any], column: Column) -> list[Any]:
+    """Turn a client's words for a missing string into None, unless they are real categories."""
+    with suppress(TypeError):  # a list among the cells, which the encoder will refuse
+        if isinstance(column, CategoryColumn) and not _MISSING_STRINGS.isdisjoint(cells):
+            blanks = _MISSING_STRINGS.difference(column.categories)
+            return [None if cell in blanks else cell for cell in cells]
+    return cells
 
 
 def pack_strings(texts: Sequence[str]) -> list[bytes]:
@@ -68,7 +73,7 @@ def pack_strings(texts: Sequence[str]) -> list[bytes]:
     return [_LENGTH.pack(len(text)) + text for text in encoded]
 
 
-def _strings(data: memoryview, n_rows: int) -> Cells:
+def _strings(data: memoryview, n_rows: int, column: Column) -> Cells:
     import pyarrow as pa
 
     starts = _element_starts(np.frombuffer(data, np.uint8), n_rows)
@@ -86,7 +91,9 @@ def _strings(data: memoryview, n_rows: int) -> Cells:
         pa.binary(), n_rows, [None, pa.py_buffer(starts), pa.py_buffer(data)]
     ).dictionary_encode()
     texts = [element[_LENGTH.size :].decode() for element in prefixed.dictionary.to_pylist()]
-    return pa.DictionaryArray.from_arrays(prefixed.indices, pa.array(texts, pa.string()))
+    return pa.DictionaryArray.from_arrays(
+        prefixed.indices, pa.array(_with_nulls(texts, column), pa.string())
+    )
 
 
 def _element_starts(codes: np.ndarray[Any, Any], n_rows: int) -> np.ndarray[Any, Any] | None:

@@ -1,8 +1,10 @@
 """The Pydantic validator of a model's JSON rows, and the limits on any JSON body."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 from pydantic import (
     Field,
@@ -16,14 +18,18 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from hdenet.errors import LimitError
+from hdenet.model.cells import Cells
 from hdenet.model.examples import example_row
 from hdenet.model.schema import CategoryColumn, Column, NumberColumn, Schema
+from hdenet.tables.records import transpose
 
-_Measure = Annotated[StrictFloat | StrictStr, Field(union_mode="left_to_right")] | None
-_Category = (
-    Annotated[StrictStr | StrictInt | StrictFloat | StrictBool, Field(union_mode="left_to_right")]
-    | None
-)
+_IN_ORDER = Field(union_mode="left_to_right")
+_PLAIN_CELLS: dict[str, Any] = {
+    "number": StrictFloat | None,
+    "time": Annotated[StrictStr | StrictFloat, _IN_ORDER] | None,
+    "category": Annotated[StrictStr | StrictInt | StrictFloat | StrictBool, _IN_ORDER] | None,
+}
+"""A number may also come as text, which the encoder then has to read."""
 _ROWS_START = re.compile(rb'\s*(?:(\[)|\{\s*"rows")')
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 _BRACKETS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
@@ -33,38 +39,61 @@ _N_SHOWN_CATEGORIES = 10
 
 
 class RowValidator:
-    """Checks keys and primitive types while parsing. What a cell means is the encoder's affair."""
+    """Checks keys and primitive types. What a cell means is the encoder's affair.
+
+    Pydantic checks the cells a column at a time, after msgspec has picked them out of the body.
+    Letting Pydantic parse the rows itself took twice as long at 17 columns, and five times at 140.
+    """
 
     def __init__(self, schema: Schema) -> None:
-        cells = {
-            column.name: Annotated[
-                _Category if isinstance(column, CategoryColumn) else _Measure,
-                Field(title=column.name, description=_describe(column)),
-            ]
-            for column in schema.columns
-        }
-        row = TypedDict("Row", cells)  # type: ignore[misc]
-        # Pydantic builds every error before it raises, unless told to stop at the first bad row.
-        rows = Annotated[list[row], Field(fail_fast=True)]
-        self._row: TypeAdapter[Any] = TypeAdapter(row)
-        self._list: TypeAdapter[Any] = TypeAdapter(rows)
-        self._body: TypeAdapter[Any] = TypeAdapter(TypedDict("Body", {"rows": rows}))  # type: ignore[operator]
-        self._example = example_row(schema)
+        self._schema = schema
+        # Pydantic builds every error before it raises, unless told to stop at the first.
+        columns = tuple(
+            Annotated[list[_PLAIN_CELLS[column.kind]], Field(fail_fast=True)]  # type: ignore[valid-type]
+            for column in schema.graph_columns
+        )
+        self._columns = TypeAdapter(tuple[columns]).validator  # type: ignore[valid-type]
+        # Keys are found fastest in the order they are declared, and most callers send the table's.
+        positions = {column.name: i for i, column in enumerate(schema.columns)}
+        self._order = [positions[column.name] for column in schema.graph_columns]
+        self._decoders = None
+        with suppress(ValueError):  # msgspec refuses names with quotes or control characters
+            keys = {f"c{i}": name for name, i in positions.items()}
+            row = msgspec.defstruct("Row", list(keys), rename=keys, gc=False)
+            body = msgspec.defstruct("Body", [("rows", list[row])])  # type: ignore[valid-type]
+            self._decoders = msgspec.json.Decoder(list[row]), msgspec.json.Decoder(body)  # type: ignore[valid-type]
 
-    def rows(self, body: bytes) -> list[dict[str, Any]] | None:
-        """The rows of a body that is valid as it stands; None if it needs a closer look."""
+    def columns(self, body: bytes) -> tuple[list[Cells], bool] | None:
+        """The columns in graph order, and whether every cell is of its column's plain type.
+
+        None if the body is not simply rows that hold every column by its exact name.
+        """
         start = _ROWS_START.match(body)
-        if start is None:
+        if start is None or self._decoders is None:
             return None
         try:
-            valid = (self._list if start[1] else self._body).validator.validate_json(body)
-        except ValidationError:
+            rows = (
+                self._decoders[0].decode(body) if start[1] else self._decoders[1].decode(body).rows
+            )  # type: ignore[attr-defined]
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
             return None
-        rows: list[dict[str, Any]] = valid if start[1] else valid["rows"]
-        return rows
+        cells = transpose(map(msgspec.structs.astuple, rows), len(self._order))
+        columns = [cells[i] for i in self._order]
+        try:
+            return list(self._columns.validate_python(columns)), True
+        except ValidationError:
+            return columns, False
 
     def row_schema(self) -> dict[str, Any]:
-        return self._row.json_schema() | {"examples": [self._example]}
+        cells = {
+            column.name: Annotated[
+                _PLAIN_CELLS[column.kind] | StrictStr,
+                Field(title=column.name, description=_describe(column)),
+            ]
+            for column in self._schema.columns
+        }
+        row: TypeAdapter[Any] = TypeAdapter(TypedDict("Row", cells))  # type: ignore[operator]
+        return row.json_schema() | {"examples": [example_row(self._schema)]}
 
 
 def count_containers(body: bytes) -> int:
@@ -79,19 +108,26 @@ def count_containers(body: bytes) -> int:
 
 def check_structure(body: bytes, max_depth: int, max_rows: int | None) -> None:
     """Refuse deep nesting, or too many rows, without building anything."""
-    marks = np.frombuffer(_STRING.sub(b"", body).translate(_BRACKETS, _OTHER_BYTES), np.int8)
-    depth, n_rows = 0, np.zeros(4, np.int64)
+    try:
+        _check_brackets(body, max_depth, max_rows)
+    except LimitError:  # the brackets may be inside strings, which take long to skip
+        _check_brackets(_STRING.sub(b"", body), max_depth, max_rows)
+
+
+def _check_brackets(body: bytes, max_depth: int, max_rows: int | None) -> None:
+    marks = np.frombuffer(body.translate(_BRACKETS, _OTHER_BYTES), np.int8)
+    depth = n_rows = 0
     for start in range(0, len(marks), _SLICE):
         piece = marks[start : start + _SLICE]
         depths = depth + piece.cumsum(dtype=np.int32)
         if depths.max() > max_depth:
             raise LimitError(f"the JSON is nested over {max_depth} deep (--max-depth)")
         depth = int(depths[-1])
-        n_rows += np.bincount(depths[(piece > 0) & (depths > 0) & (depths < 4)], minlength=4)
-        # Rows lie at depth 2 in a bare list, and at depth 3 under a key.
-        at = 2 if body[:64].lstrip().startswith(b"[") else 3
         if max_rows is not None:
-            check_rows(int(n_rows[at]), max_rows)
+            # Rows lie at depth 2 in a bare list, and at depth 3 under a key.
+            row_depth = 2 if body[:64].lstrip().startswith(b"[") else 3
+            n_rows += int(np.count_nonzero((piece > 0) & (depths == row_depth)))
+            check_rows(n_rows, max_rows)
 
 
 def check_rows(n_rows: int, limit: int) -> None:

@@ -28,13 +28,13 @@ def to_category(cell: object, notation: Notation = PLAIN) -> str | None:
 
 
 def normalised(category: str) -> str:
-    """A form shared by spellings that differ only in case, spacing or how a number is written."""
+    """One form for spellings that differ in case, spacing, a last point or how a number is written."""
     if category.isascii() and category.isdigit():  # a long code would lose digits as a float
         return category.lstrip("0") or "0"
     with suppress(CellError):
         if not math.isnan(number := to_number(category)):
             return _spell(number)
-    return " ".join(unicodedata.normalize("NFKC", category).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", category).casefold().split()).removesuffix(".")
 
 
 def _spell(cell: object) -> str:
@@ -82,6 +82,8 @@ class Codes(dict[object, float]):
 
     def read(self, cell: object) -> float:
         """The index, `UNKNOWN`, or NaN for a missing cell."""
+        if type(cell) is str and cell in self:
+            return self[cell]
         category = to_category(cell, self._notation)
         if category is None:
             return math.nan

@@ -1,5 +1,6 @@
 """A column's cells, as Python objects or an Arrow array, and how to read many at once."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -28,6 +29,17 @@ def is_arrow(cells: Cells) -> bool:
     return not isinstance(cells, list | tuple)
 
 
+def is_text(array: "pa.Array") -> bool:
+    import pyarrow as pa
+
+    return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))
+
+
+def joined(column: "pa.ChunkedArray") -> "pa.Array":
+    """Unlike `combine_chunks`, copies nothing if there is only one chunk."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def as_objects(cells: Cells) -> Sequence[Any]:
     if isinstance(cells, list | tuple):
         return cells
@@ -47,6 +59,8 @@ def distinct(cells: Cells) -> tuple[Sequence[Any], NDArray[np.integer[Any]]]:
 
         array: pa.Array = cells
         if pa.types.is_dictionary(array.type):
+            if not array.indices.null_count and len(array.dictionary) <= len(array):
+                return as_objects(array.dictionary), array.indices.to_numpy()
             array = array.dictionary_decode()
         with suppress(pa.ArrowNotImplementedError):  # nested types
             coded = array.dictionary_encode(null_encoding="encode")
@@ -67,8 +81,10 @@ def read_cells(cells: Cells, read: Callable[[Any], float]) -> Floats:
     values, indices = distinct(cells)
     results = np.full(len(values), REFUSED)
     for i, value in enumerate(values):
-        with suppress(CellError):
+        try:  # noqa: SIM105 (`suppress` would double the time)
             results[i] = read(value)
+        except CellError:
+            pass
     return results.take(indices)
 
 
@@ -82,16 +98,23 @@ def plain_numbers(cells: Cells, notation: Notation) -> Floats | None:
     import pyarrow as pa
 
     array: pa.Array = cells
-    is_text = pa.types.is_string(array.type) or pa.types.is_large_string(array.type)
+    if array.type.id in _arrow_number_types():
+        return np.asarray(array.to_numpy(zero_copy_only=False), np.float64)
     points_are_plain = notation.decimal == "." or not (
         notation.decimal or notation.points_may_group
     )
-    if is_text and points_are_plain:
+    if is_text(array) and points_are_plain:
         with suppress(pa.ArrowInvalid):
-            array = array.cast(pa.float64())
-    if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
-        return np.asarray(array.to_numpy(zero_copy_only=False), np.float64)
+            return plain_numbers(array.cast(pa.float64()), notation)
     return None
+
+
+@functools.cache
+def _arrow_number_types() -> frozenset[int]:
+    import pyarrow as pa
+
+    integers = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+    return frozenset(pa.type_for_alias(n).id for n in (*integers, "float16", "float32", "float64"))
 
 
 def read_numbers(cells: Cells, notation: Notation) -> Floats:

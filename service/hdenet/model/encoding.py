@@ -81,14 +81,16 @@ class Encoder:
         strict: bool = False,
         keep_going: bool = False,
         failed: dict[int, Problem] | None = None,
+        numbers_are_plain: bool = False,
     ) -> Encoded:
         """Read `columns`, given in the order of `names`.
 
         A bad cell raises `DataError`, or with `keep_going` marks its row. `strict` makes an
-        unusual value a bad one. `failed` rows are already known to be bad.
+        unusual value a bad one. `failed` rows are already known to be bad. `numbers_are_plain`
+        vouches that the number columns hold only floats and None.
         """
         notation = self._with_tokens(notation)
-        values = self._read(columns, notation)
+        values = self._read(columns, notation, numbers_are_plain)
         flagged = (values < self.usual_low) | (values > self.usual_high)
         flagged |= np.isnan(values) & self._never_missing
         if not (failed or np.count_nonzero(flagged)):
@@ -173,7 +175,9 @@ class Encoder:
         categorical = [c for c in self.columns if isinstance(c, CategoryColumn)]
         return [Codes(c.categories, notation, c.exact_only) for c in categorical]
 
-    def _read(self, columns: Sequence[Cells], notation: Notation) -> Floats:
+    def _read(
+        self, columns: Sequence[Cells], notation: Notation, numbers_are_plain: bool = False
+    ) -> Floats:
         n_rows, n_numbers = len(columns[0]), len(self._numbers)
         values = np.empty((len(columns), n_rows))
         same_tokens = notation.na_tokens == self._plain.na_tokens
@@ -183,7 +187,9 @@ class Encoder:
         in_blocks = {*map(type, columns)} <= {list, tuple}
 
         block = None
-        if in_blocks:
+        if numbers_are_plain:
+            block = np.fromiter(chain.from_iterable(columns[:n_numbers]), float, n_numbers * n_rows)
+        elif in_blocks:
             block = plain_numbers(list(chain.from_iterable(columns[:n_numbers])), notation)
         if block is not None:
             values[:n_numbers] = without_tokens(block, notation).reshape(n_numbers, n_rows)
@@ -194,16 +200,21 @@ class Encoder:
         for j in range(n_numbers, self.n_measures):
             values[j] = read_cells(columns[j], self._reader(j, notation))
 
-        pairs = list(zip(all_codes, columns[self.n_measures :], strict=True))
+        categorical = columns[self.n_measures :]
         if in_blocks:
             try:
-                found = [codes[cell] for codes, cells in pairs for cell in cells]
+                found = chain.from_iterable(
+                    map(map, (c.__getitem__ for c in all_codes), categorical)
+                )
+                block = np.fromiter(found, float, len(categorical) * n_rows)
             except (TypeError, ValueError):  # some cell is unhashable or refused
                 pass
             else:
-                values[self.n_measures :] = np.array(found).reshape(len(pairs), n_rows)
+                values[self.n_measures :] = block.reshape(len(categorical), n_rows)
                 return values.T
-        for j, (codes, cells) in enumerate(pairs, self.n_measures):
+        for j, (codes, cells) in enumerate(
+            zip(all_codes, categorical, strict=True), self.n_measures
+        ):
             values[j] = read_cells(cells, codes.read)
         return values.T
 

@@ -69,6 +69,12 @@ def looks_like_time(text: str) -> bool:
     return True
 
 
+def has_two_orders(text: str) -> bool:
+    """Whether the date is written in a form that may start with the day or with the month."""
+    found = _match(text)
+    return found is not None and _needs_order(found)
+
+
 def shown_orders(texts: Iterable[str]) -> set[DateOrder]:
     """The day and month orders that these dates prove: 25/03/2024 proves `dmy`."""
     orders: set[DateOrder] = set()

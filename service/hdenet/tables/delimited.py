@@ -9,6 +9,7 @@ from itertools import chain, islice
 from typing import TextIO
 
 from hdenet.errors import DataError
+from hdenet.model.cells import joined
 from hdenet.tables.chunk import Chunk, ReadOptions
 from hdenet.tables.grid import N_HEAD_ROWS, Header, find_header, to_chunk
 
@@ -85,7 +86,7 @@ def _read_regular(block: str, delimiter: str, header: Header, n_lines: int) -> C
                 strings_can_be_null=True,
             ),
         )
-        columns = [column.combine_chunks() for column in table.columns]
+        columns = list(map(joined, table.columns))
         width, n_rows = len(header.names), table.num_rows
         if n_rows != data.count(b"\n") + (not data.endswith(b"\n")):
             return None

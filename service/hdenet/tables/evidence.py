@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from hdenet.model import numbers, times
-from hdenet.model.cells import Cells, distinct, is_arrow
+from hdenet.model.cells import Cells, distinct, is_arrow, is_text
 from hdenet.model.notation import Notation
 
 _N_ROWS = 20_000
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 def settle(notation: Notation, columns: Iterable[Cells]) -> Notation:
     """Adopt the decimal mark and date order that some cells prove and none contradicts."""
-    samples = [cells[:_N_ROWS] for cells in columns]
+    samples = [cells[:_N_ROWS] for cells in columns if not is_arrow(cells) or is_text(cells)]
     if notation.decimal is None and (
         notation.points_may_group or any(_holds(cells, ",") for cells in samples)
     ):
@@ -32,7 +32,7 @@ def settle(notation: Notation, columns: Iterable[Cells]) -> Notation:
         orders = set()
         for cells in samples:
             may_be_dates = _holds(cells, "/") or _holds(cells, "-")
-            if may_be_dates and any(map(times.looks_like_time, _texts(cells[:100], notation)[:3])):
+            if may_be_dates and any(map(times.has_two_orders, _texts(cells[:100], notation)[:3])):
                 orders |= times.shown_orders(_texts(cells, notation))
         notation = replace(notation, date_order=only(orders))
     return notation
@@ -50,5 +50,5 @@ def _texts(cells: Cells, notation: Notation) -> list[str]:
 def _holds(cells: Cells, character: str) -> bool:
     if not is_arrow(cells):
         return any(isinstance(cell, str) and character in cell for cell in cells)
-    text = cells.buffers()[-1]  # type: ignore[union-attr]
+    text = cells.buffers()[-1]  # type: ignore[attr-defined]
     return text is not None and character.encode() in text.to_pybytes()

@@ -9,7 +9,7 @@ import numpy as np
 
 from hdenet.errors import DataError
 from hdenet.model import names
-from hdenet.model.cells import Cells
+from hdenet.model.cells import Cells, joined
 from hdenet.tables.records import from_records
 
 _FEW_ROWS = 64  # up to here, one conversion to objects beats taking each column out
@@ -36,7 +36,7 @@ def select_columns(table: Any, wanted: Sequence[str]) -> list[Cells]:
         import pyarrow as pa
 
         table = pa.table(table)
-        return [table.column(i).combine_chunks() for i in names.find(wanted, table.column_names)]
+        return [joined(table.column(i)) for i in names.find(wanted, table.column_names)]
     raise DataError(
         "expected a DataFrame, an Arrow table, a dict of columns or a list of dicts, "
         f"not {type(table).__name__}"
@@ -49,7 +49,7 @@ def _cells(column: Any) -> Cells:
 
         with suppress(pa.ArrowException):
             array = pa.array(column, from_pandas=True)
-            return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+            return joined(array) if isinstance(array, pa.ChunkedArray) else array
     return _objects(np.fromiter(column, object, len(column))[None])[0]
 
 

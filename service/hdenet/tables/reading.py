@@ -112,7 +112,7 @@ def settled(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     for chunk in chunks:
         if not chunk.is_typed:
             refuse_totals(chunk)
-            chunk.notation = notation = settle(notation or chunk.notation, chunk.columns)
+        chunk.notation = notation = settle(notation or chunk.notation, chunk.columns)
         yield chunk
 
 

@@ -11,14 +11,14 @@ from hdenet.tables.grid import N_HEAD_ROWS, find_header, to_chunk
 
 def read_sheet(file: BinaryIO, options: ReadOptions) -> Iterator[Chunk]:
     """The sheet that was asked for, else the one whose header has the expected columns."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, CellError
 
     try:
-        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(file)
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise DataError(f"no sheet {quote(options.sheet)}; found {listing(book.sheet_names)}")
         titles = book.sheet_names if options.sheet is None else [options.sheet]
-        sheets = {title: book.get_sheet_by_name(title) for title in titles}
+        sheets = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in titles}
     except CalamineError as error:
         raise HdenetError(f"the file is not a readable spreadsheet: {error}") from None
     headers = {
@@ -33,6 +33,10 @@ def read_sheet(file: BinaryIO, options: ReadOptions) -> Iterator[Chunk]:
         raise DataError(f"the table could be on any of {listing(wide_rivals)}; choose with --sheet")
     header.check(options)
     first_line = (sheets[title].start or (0, 0))[0] + header.position + 2
-    rows = sheets[title].to_python()[header.position + 1 :]
+    # An error such as #DIV/0! becomes the text that a CSV export of the sheet would hold.
+    rows = (
+        [cell.value if type(cell) is CellError else cell for cell in row]
+        for row in sheets[title].to_python(preserve_errors=True)[header.position + 1 :]
+    )
     chunk = to_chunk(header, enumerate(rows, first_line))
     yield replace(chunk, notation=options.notation, n_title_rows=header.position)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hdenet.errors import DataError, HdenetError
-from hdenet.model.cells import Cells, as_objects, is_arrow
+from hdenet.model.cells import Cells, as_objects, is_arrow, joined
 
 Writer = Callable[[Iterable[pa.Table], BinaryIO], None]
 
@@ -47,9 +47,7 @@ def write_csv(tables: Iterable[pa.Table], file: BinaryIO) -> None:
             names = _as_inert_text(pa.array(table.column_names)).to_pylist()
             csv.writer(header, lineterminator="\n").writerow(names)
             file.write(header.getvalue().encode())
-        table = pa.table(
-            [_as_inert_text(c.combine_chunks()) for c in table.columns], table.column_names
-        )
+        table = pa.table([_as_inert_text(joined(c)) for c in table.columns], table.column_names)
         try:
             rows = _csv_rows(table, "none")
         except pa.ArrowInvalid:  # Arrow quotes all text or none, and some of this needs quotes

@@ -10,7 +10,7 @@ _WEIGHT_SPREAD, _TEMPERATURE_SPREAD = 1.0, 0.1
 
 
 def member_factors(terms: Tensor, validation: Examples, n_kinds: int, *, calibrate: bool) -> Tensor:
-    """[n_members, 1, 1] factors for `terms`, [n_members, n_outputs, n_rows], that sum to the outputs."""
+    """[n_members, 1, 1] factors for the outputs' `terms`, [n_members, n_outputs, n_rows]."""
     kinds = torch.arange(len(terms)) % n_kinds
     weights = torch.zeros(n_kinds, requires_grad=True)
     sharpness = torch.zeros((), requires_grad=True)

@@ -14,6 +14,7 @@ from hdenet.model.schema import CategoryColumn, Schema, TimeColumn
 from hdenet_training.data.dataset import Dataset, Rows
 from hdenet_training.network.embeddings import DecisionEmbeddings
 from hdenet_training.network.examples import network_inputs
+from hdenet_training.network.routing import Piecewise
 from hdenet_training.report import analysis, figures
 from hdenet_training.training import Trained
 
@@ -69,7 +70,10 @@ def _routing_panel(schema: Schema, embeddings: DecisionEmbeddings, rows: Rows, j
     values[:, j] = points
     x = network_inputs(schema, values)[0].T[:, None]
     with torch.no_grad():
-        weights = [(r.kind, r(x)[j, r.used[j]].numpy()) for r in embeddings.routings]
+        weights = [  # bins are shown from empty to full, without their centring
+            (r.kind, (r(x) + (r.mean if isinstance(r, Piecewise) else 0))[j, r.used[j]].numpy())
+            for r in embeddings.routings
+        ]
     return schema.graph_columns[j], points, weights, _thresholds(schema, rows, j)
 
 
