@@ -38,6 +38,8 @@ REFUSED = [
     *(("price", cell) for cell in (True, "abc", math.inf, "1e999", [1], "1_0", "1,234", "1.2.3")),
     ("joined", "yesterday"),
     ("joined", "2023-02-30"),
+    ("joined", "2023-02-01 25:30 pm"),
+    ("joined", "2023-02-01 14:30:99"),
     ("joined", "01/02/2023"),
 ]
 UNUSUAL = [

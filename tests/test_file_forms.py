@@ -99,7 +99,7 @@ def saved(folder, content):
 
 def learned(path):
     card = inspect(path)
-    notation = {"name": None, "decimal": None, "date_order": None}
+    notation = {"name": None, "marks": None, "date_order": None}
     return [column | notation for column in card["columns"]], card["classes"], card["validation"]
 
 

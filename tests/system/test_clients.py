@@ -23,7 +23,7 @@ NO_TELEMETRY = {
 
 @pytest.fixture(scope="module")
 def python():
-    packages = ("tritonclient[http]==2.76.0", "kserve==0.21.0", "mlflow-skinny==3.19.0")
+    packages = ("tritonclient[http]==2.76.0", "kserve==0.21.0", "mlflow-skinny==3.19.0", "scipy")
     return cached("clients", *packages) / "python"
 
 

@@ -114,7 +114,7 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         check_consistent_length(*table.values())
 
         categorical, numerical = (
-            [frame.columns[key] if isinstance(key, int) else key for key in keys]
+            [frame.columns[key] if not isinstance(key, str) else key for key in keys]
             for keys in (self.categorical, self.numerical)
         )
         # An array's numbers have no names to mark an id or a time, so they are taken as they are.
@@ -164,6 +164,8 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
+        if pd.isna(np.asarray(y)).any():
+            raise ValueError("Input y contains NaN or None; drop the rows that have no label")
         y = check_array(y, dtype=None, ensure_2d=False, input_name="y")
         labels: NDArray[Any] = column_or_1d(y, warn=True)
         return labels

@@ -78,11 +78,13 @@ class Intake:
             max_columns=self.settings.max_columns,
         )
         chunks: list[Chunk] = []
-        for chunk in settled(read_text(io.BytesIO(call.body), options, may_be_json=False)):
+        for chunk in settled(read_text(io.BytesIO(call.body), options, may_be_json=False), options):
             chunks.append(chunk)
             self.check_rows(sum(chunk.n_rows for chunk in chunks), call)
         table = read_whole(iter(chunks))
-        return self.from_columns(table.select(self.encoder.names), call, table.notation)
+        encoded = self.from_columns(table.select(self.encoder.names), call, table.notation)
+        encoded.n_blank_rows = table.n_blank_rows
+        return encoded
 
     def from_arrow(self, call: Call) -> Encoded:
         import pyarrow as pa

@@ -100,6 +100,8 @@ def _finish(
         metrics.EXPLAIN.observe(perf_counter() - started)
         started = perf_counter()
     reply = codec.encode(predictions, served, call, echo)
+    if encoded.n_blank_rows:
+        reply.headers = [*reply.headers, (b"x-blank-rows", b"%d" % encoded.n_blank_rows)]
     metrics.ENCODE.observe(perf_counter() - started)
     return reply
 

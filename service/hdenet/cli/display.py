@@ -73,6 +73,8 @@ def column_summary(column: Column) -> str:
     else:
         parts = ", ".join(["trend", *column.parts])
         summary = f"{times.iso(column.low)} to {times.iso(column.high)} ({parts})"
+        if column.unit:
+            summary += "; read from numbers, which --numerical would keep"
     return summary + (f"; {column.missing_share:.1%} missing" if column.missing_share else "")
 
 

@@ -6,13 +6,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date
+from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
 
 from hdenet.errors import CellError, quote
 from hdenet.model.notation import PLAIN, Notation
-from hdenet.model.numbers import to_number
+from hdenet.model.numbers import is_missing_word, to_number
 
 UNKNOWN = -1.0
 """The code of a category that training did not keep."""
@@ -48,8 +48,8 @@ def _spell(cell: object) -> str:
     if isinstance(cell, bool | Integral):
         return str(cell).lower()
     if isinstance(cell, Real | Decimal):
-        return str(int(float(cell))) if float(cell).is_integer() else repr(float(cell))
-    if isinstance(cell, date):
+        return str(math.floor(cell)) if float(cell).is_integer() else repr(float(cell))
+    if isinstance(cell, date | time | timedelta):
         return str(cell).removesuffix(" 00:00:00")
     raise CellError(f"expected text, a number or a boolean, got {quote(cell)}")
 
@@ -68,6 +68,7 @@ class Codes(dict[object, float]):
         forms = [normalised(category) for category in categories]
         counts = Counter([*forms, *map(normalised, exact_only)])
         self._loose = {form: float(i) for i, form in enumerate(forms) if counts[form] == 1}
+        self._is_boolean = bool(forms) and set(forms) <= set(_TRUTHS)
         if set(forms) <= {*_TRUTHS, *_TRUTHS.values()}:
             for pair in _TRUTHS.items():
                 for known, twin in (pair, pair[::-1]):
@@ -85,7 +86,7 @@ class Codes(dict[object, float]):
         if type(cell) is str and cell in self:
             return self[cell]
         category = to_category(cell, self._notation)
-        if category is None:
+        if category is None or (self._is_boolean and is_missing_word(category, PLAIN)):
             return math.nan
         if category in self._exact:
             return self._exact[category]

@@ -48,7 +48,12 @@ def as_objects(cells: Cells) -> Sequence[Any]:
     array: pa.Array = cells
     if pa.types.is_timestamp(array.type):
         array = array.cast(pa.timestamp("us", array.type.tz), safe=False)
-    objects: list[Any] = array.to_pylist()
+    try:
+        objects: list[Any] = array.to_pylist()
+    except (OverflowError, ValueError):  # a date past the year 9999, as databases write infinity
+        if len(array) == 1:
+            return ["a value out of range"]
+        return [as_objects(array[i : i + 1])[0] for i in range(len(array))]
     return objects
 
 
@@ -100,10 +105,7 @@ def plain_numbers(cells: Cells, notation: Notation) -> Floats | None:
     array: pa.Array = cells
     if array.type.id in _arrow_number_types():
         return np.asarray(array.to_numpy(zero_copy_only=False), np.float64)
-    points_are_plain = notation.decimal == "." or not (
-        notation.decimal or notation.points_may_group
-    )
-    if is_text(array) and points_are_plain:
+    if is_text(array) and notation.mark_beside(".") == ".":
         with suppress(pa.ArrowInvalid):
             return plain_numbers(array.cast(pa.float64()), notation)
     return None
@@ -128,7 +130,9 @@ def without_tokens(values: Floats, notation: Notation) -> Floats:
     """Apply tokens such as `--na -999`, whether the number came as text or not."""
     for token in notation.na_tokens:
         with suppress(CellError):
-            values = np.where(values == to_number(token), np.nan, values)
+            number = to_number(token)
+            as_float32 = float(np.float32(number)) if abs(number) < 1e38 and number % 1 else number
+            values = np.where((values == number) | (values == as_float32), np.nan, values)
     return values
 
 

@@ -48,6 +48,7 @@ class Encoded:
     warnings: dict[int, list[str]] = field(default_factory=dict)
     errors: dict[int, Problem] = field(default_factory=dict)
     """Rows that cannot be scored. They have no place in `values`."""
+    n_blank_rows: int = 0
 
 
 class Encoder:
@@ -223,7 +224,8 @@ class Encoder:
         if isinstance(column, NumberColumn):
             return partial(to_number, notation=_number_notation(column, notation))
         if isinstance(column, TimeColumn):
-            notation = notation.otherwise(date_order=column.date_order)
+            if column.date_order:
+                notation = replace(notation, orders=notation.orders | {column.date_order})
             return partial(times.to_seconds, notation=notation, column=column)
         return self._codes[j - self.n_measures].read
 
@@ -248,7 +250,4 @@ def _usual_range(column: Column) -> tuple[float, float]:
 
 
 def _number_notation(column: NumberColumn, notation: Notation) -> Notation:
-    if column.decimal == "," and not (notation.decimal or notation.points_may_group):
-        # A source with no sign of decimal commas, such as JSON, still means 1.234 as written.
-        return replace(notation, commas_are_decimal=True)
-    return notation.otherwise(decimal=column.decimal)
+    return replace(notation, trained_marks=column.marks) if column.marks else notation

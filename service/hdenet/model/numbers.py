@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Real
+from typing import cast
 
 from hdenet.errors import AmbiguousCellError, CellError, quote
 from hdenet.model.notation import PLAIN, Notation
@@ -95,8 +96,7 @@ def _parse(text: str, notation: Notation) -> float:
         raise CellError(f"expected a number, got {quote(text)}")
     whole, group, fraction = found.group("whole", "group", "fraction")
     if _reads_two_ways(found):
-        is_mark = notation.commas_are_decimal if group == "," else not notation.points_may_group
-        decimal = group if found["exponent"] else notation.decimal or (group if is_mark else None)
+        decimal = group if found["exponent"] else notation.mark_beside(cast(DecimalMark, group))
         if decimal is None:
             raise AmbiguousCellError(
                 f"{quote(text)} could be {whole.replace(group, '')} or "
@@ -105,6 +105,8 @@ def _parse(text: str, notation: Notation) -> float:
             )
         if decimal == group:
             whole, fraction = whole.split(group)
+    elif notation.decimal and shown_marks([text]) - {notation.decimal}:
+        raise CellError(f"{quote(text)} is not a number with the decimal mark {notation.decimal}")
     digits = "".join(filter(str.isdigit, whole))
     value = float(f"{digits or 0}.{fraction or 0}{found['exponent'] or ''}")
     if found["suffix"] == "%":

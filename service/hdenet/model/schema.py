@@ -44,8 +44,8 @@ class _Measure(_Column):
 
 class NumberColumn(_Measure):
     kind: Literal["number"] = "number"
-    decimal: DecimalMark | None = None
-    """The decimal mark, where the training file had to show which it used."""
+    marks: dict[DecimalMark, DecimalMark] = {}
+    """For each separator that training had to interpret, the decimal mark it was read by."""
 
 
 class TimeColumn(_Measure):

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hdenet.errors import AmbiguousCellError, CellError, quote
-from hdenet.model.notation import Notation
+from hdenet.model.categories import to_category
+from hdenet.model.notation import Notation, only
 from hdenet.model.numbers import is_missing_word, looks_like_number, to_number
 from hdenet.model.schema import DateOrder, TimeColumn, TimePart, TimeUnit
 
@@ -33,25 +34,29 @@ _DATE_TIME = re.compile(
     (?P<a>\d{1,4}|[a-z]{3,9}) (?P<separator>[-/.\ ])\ ?
     (?P<b>\d{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? (?:(?P=separator)|[,.])\ ?
     (?P<c>\d{1,4})
-    (?: (?:t|,?\ +) (?P<hour>\d{1,2}) : (?P<minute>\d\d) (?::(?P<second>\d\d(?:[.,]\d+)?))?
+    (?: (?:t|,?\ +) (?P<hour>\d{1,2}) : (?P<minute>\d\d) (?::(?P<second>(?:[0-5]\d|60)(?:[.,]\d+)?))?
         \ ?(?P<half>[ap]m)?
-        \ ?(?:z|utc|gmt)? (?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?
+        \ ?(?:z|utc|gmt)? (?:(?P<sign>[+-])(?P<zone_hour>[01]\d):?(?P<zone_minute>[0-5]\d)?)?
     )?
     """,
     re.VERBOSE,
 )
 _YEAR_MONTH = re.compile(r"\d{4}-\d\d")
+_COMPACT = re.compile(r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)")
 _LONGEST = 60
+_FIRST_SHORT_YEAR = 1940  # 39 is 2039
 
 
 def to_seconds(cell: object, notation: Notation, column: TimeColumn | None = None) -> float:
     """Seconds since 1970, NaN if missing. A number is read as `column` learned in training."""
+    if notation.na_tokens and to_category(cell, notation) is None:
+        return math.nan
     if isinstance(cell, datetime):
         return (cell if cell.tzinfo else cell.replace(tzinfo=UTC)).timestamp()
     if isinstance(cell, date):
         return float(calendar.timegm(cell.timetuple()))
     if isinstance(cell, str) and not (is_missing_word(cell, notation) or looks_like_number(cell)):
-        return _parse(cell, notation.date_order)
+        return _parse(cell, notation.order)
     with suppress(CellError):
         number = to_number(cell, notation)
         if math.isnan(number):
@@ -79,9 +84,11 @@ def shown_orders(texts: Iterable[str]) -> set[DateOrder]:
     """The day and month orders that these dates prove: 25/03/2024 proves `dmy`."""
     orders: set[DateOrder] = set()
     for found in filter(None, map(_match, texts)):
-        if _needs_order(found) and int(found["a"]) > 12:
+        if not _needs_order(found) or _may_start_with_year(found):
+            continue
+        if int(found["a"]) > 12:
             orders.add("dmy")
-        elif _needs_order(found) and int(found["b"]) > 12:
+        elif int(found["b"]) > 12:
             orders.add("mdy")
     return orders
 
@@ -140,13 +147,20 @@ def _needs_order(found: re.Match[str]) -> bool:
     return both_numbers and len(found["a"]) <= 2 and found["separator"] != "."
 
 
+def _may_start_with_year(found: re.Match[str]) -> bool:
+    return found["separator"] == "-" and len(found["c"]) == 2
+
+
 def _parse(text: str, order: DateOrder | None) -> float:
-    found = _match(f"{text.strip()}-01" if _YEAR_MONTH.fullmatch(text.strip()) else text)
+    whole = _COMPACT.sub(r"\1-\2-\3T\4:\5:\6", text.strip())
+    found = _match(f"{whole}-01" if _YEAR_MONTH.fullmatch(whole) else whole)
     if found is None:
         raise _not_a_time(text)
     year, month, day = _year_month_day(found, text, order)
     hour = int(found["hour"] or 0)
     if found["half"]:
+        if hour > 12:
+            raise _not_a_time(text)
         hour = hour % 12 + (12 if found["half"] == "pm" else 0)
     try:
         minute = datetime(year, month, day, hour, int(found["minute"] or 0), tzinfo=UTC)
@@ -166,10 +180,15 @@ def _year_month_day(
     is_version = found["separator"] == "." and len(found[0]) < len("01.02.24")  # such as 1.2.10
     if len(found["c"]) not in (2, 4) or is_version:
         raise _not_a_time(text)
-    year = c if len(found["c"]) == 4 else c + (2000 if c < 69 else 1900)
+    year = c if len(found["c"]) == 4 else _FIRST_SHORT_YEAR + (c - _FIRST_SHORT_YEAR) % 100
     if not _needs_order(found):
         return (year, a, b) if found["a"].isalpha() else (year, b, a)
-    shown = next(iter(shown_orders([text])), None)
+    if _may_start_with_year(found) and not order:
+        raise AmbiguousCellError(
+            f"{quote(text)} could start or end with the year; write it as YYYY-MM-DD or, if the "
+            "year is last, pass --date-order dmy or --date-order mdy"
+        )
+    shown = only(shown_orders([text]))
     if shown and order and shown != order and min(a, b) <= 12:
         raise CellError(f"{quote(text)} is not in the order {order} of this column's other dates")
     if not (shown or order or a == b):

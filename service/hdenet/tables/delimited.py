@@ -24,7 +24,7 @@ def read_delimited(text: TextIO, options: ReadOptions) -> Iterator[Chunk]:
 
     delimiter, header, n_lines = _find_layout(text, options)
     header.check(options)
-    notation = replace(options.notation, points_may_group=delimiter == ";")
+    notation = replace(options.notation, has_semicolons=delimiter == ";")
     n_title_rows = header.position
     while True:
         block = text.read(_BLOCK_CHARACTERS) + text.readline()
@@ -32,7 +32,7 @@ def read_delimited(text: TextIO, options: ReadOptions) -> Iterator[Chunk]:
         if chunk is not None:
             n_lines += chunk.n_rows
         else:
-            records = _Records(block, text, delimiter, n_lines)
+            records = _Records(block, text, delimiter, header.row_width, n_lines)
             chunk = to_chunk(header, records)
             chunk.columns = [pa.array(cells, pa.string()) for cells in chunk.columns]
             n_lines = records.n_lines
@@ -104,8 +104,8 @@ def _read_regular(block: str, delimiter: str, header: Header, n_lines: int) -> C
 class _Records:
     """A block's rows with their line numbers. A quoted cell may run on into the `rest`."""
 
-    def __init__(self, block: str, rest: TextIO, delimiter: str, n_lines: int) -> None:
-        self.n_lines = n_lines
+    def __init__(self, block: str, rest: TextIO, delimiter: str, width: int, n_lines: int) -> None:
+        self.n_lines, self._width = n_lines, width
         self._block, self._rest, self._delimiter = io.StringIO(block).readlines(), rest, delimiter
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
@@ -115,6 +115,7 @@ class _Records:
             for line in chain(self._block, iter(self._rest.readline, "")):
                 source.append(line)
                 yield line
+            source.append("")  # the reader asks for more than there is only inside a quote
 
         end = self.n_lines + len(self._block)
         reader = csv.reader(lines(), delimiter=self._delimiter, skipinitialspace=True)
@@ -128,10 +129,13 @@ class _Records:
 
     def _check_quotes(self, source: list[str]) -> None:
         """A quote left open would swallow the rows below it."""
-        try:
+        counts = {line.count(self._delimiter) for line in source}
+        are_rows = counts == {self._width - 1} and (len(source) - 1) * (self._width - 1) >= 6
+        with suppress(csv.Error):
             next(csv.reader(source, delimiter=self._delimiter, skipinitialspace=True, strict=True))
-        except csv.Error:
-            raise DataError(
-                f"line {self.n_lines + 1} opens a quote that is not closed; close it, and double "
-                "any quote inside a quoted cell"
-            ) from None
+            if not are_rows:
+                return
+        raise DataError(
+            f"line {self.n_lines + 1} opens a quote that is not closed in its row; close it, and "
+            "double any quote inside a quoted cell"
+        )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TypeVar
 
 from hdenet.model import numbers, times
 from hdenet.model.cells import Cells, distinct, is_arrow, is_text
@@ -11,35 +10,24 @@ from hdenet.model.notation import Notation
 _N_ROWS = 20_000
 _N_TEXTS = 400  # of each column
 
-T = TypeVar("T")
-
 
 def settle(notation: Notation, columns: Iterable[Cells]) -> Notation:
-    """Adopt the decimal mark and date order that some cells prove and none contradicts."""
+    """Add the decimal marks and date orders that these columns prove, if none is known yet."""
     samples = [cells[:_N_ROWS] for cells in columns if not is_arrow(cells) or is_text(cells)]
-    if notation.decimal is None and (
-        notation.points_may_group or any(_holds(cells, ",") for cells in samples)
-    ):
-        marks = set()
+    marks, orders = set(notation.marks), set(notation.orders)
+    is_open = not (notation.decimal or marks)
+    if is_open and (notation.has_semicolons or any(_holds(cells, ",") for cells in samples)):
         for cells in samples:
-            if all(numbers.looks_like_number(text) for text in _texts(cells[:10], notation)):
+            if all(map(numbers.looks_like_number, _texts(cells[:10], notation))):
                 texts = _texts(cells, notation)[:_N_TEXTS]
                 if 10 * sum(map(numbers.looks_like_number, texts)) >= 9 * len(texts):
                     marks |= numbers.shown_marks(texts)
-        may_group = notation.points_may_group or "," in marks
-        notation = replace(notation, decimal=only(marks), points_may_group=may_group)
-    if notation.date_order is None:
-        orders = set()
+    if not (notation.date_order or orders):
         for cells in samples:
             may_be_dates = _holds(cells, "/") or _holds(cells, "-")
             if may_be_dates and any(map(times.has_two_orders, _texts(cells[:100], notation)[:3])):
                 orders |= times.shown_orders(_texts(cells, notation))
-        notation = replace(notation, date_order=only(orders))
-    return notation
-
-
-def only(found: set[T]) -> T | None:
-    return next(iter(found)) if len(found) == 1 else None
+    return replace(notation, marks=frozenset(marks), orders=frozenset(orders))
 
 
 def _texts(cells: Cells, notation: Notation) -> list[str]:

@@ -49,6 +49,8 @@ def _cells(column: Any) -> Cells:
 
         with suppress(pa.ArrowException):
             array = pa.array(column, from_pandas=True)
+            if isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
+                raise pa.ArrowTypeError  # periods and intervals, whose storage is not their value
             return joined(array) if isinstance(array, pa.ChunkedArray) else array
     return _objects(np.fromiter(column, object, len(column))[None])[0]
 
@@ -61,9 +63,16 @@ def _objects(columns: np.ndarray[Any, Any]) -> list[Cells]:
     return [[_plain(cell) for cell in cells] for cells in lists]
 
 
-def _plain(cell: object) -> object:
+def _plain(cell: Any) -> object:
     if isinstance(cell, np.datetime64):
         return cell.astype("datetime64[us]").item()
     if isinstance(cell, np.generic):
         return cell.item()
-    return None if type(cell).__name__ in ("NAType", "NaTType") else cell
+    match type(cell).__name__:
+        case "NAType" | "NaTType":
+            return None
+        case "Period":
+            return cell.start_time
+        case "Interval":
+            return str(cell)
+    return cell

@@ -8,14 +8,14 @@ from typing import Any
 
 from hdenet.errors import DataError, quote
 from hdenet.model import names
-from hdenet.model.cells import as_objects, distinct
+from hdenet.model.cells import Cells, as_objects, distinct
 from hdenet.tables.chunk import Chunk, ReadOptions, check_width
 from hdenet.tables.records import transpose
 
 N_HEAD_ROWS = 100
 """The header is looked for among this many rows."""
 UNNAMED = "Unnamed: "
-_TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
+_TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*(\(.*\))?", re.IGNORECASE)
 
 Row = Sequence[Any]
 
@@ -72,12 +72,20 @@ def find_header(head: Sequence[Row], expected: Sequence[str]) -> Header:
 def to_chunk(header: Header, numbered_rows: Iterable[tuple[int, Row]]) -> Chunk:
     """Skip blank rows, and refuse any other whose cells do not line up with the header."""
     width = len(header.names)
-    rows, lines, n_blank = [], [], 0
+    rows: list[Row] = []
+    lines: list[int] = []
+    gaps: list[int] = []
+    n_blank = 0
     for line, row in numbered_rows:
-        # In a table of one column, a row with an empty cell is a missing value.
         if all(map(is_empty, row)) and not (width == len(row) == 1 and row[0] == ""):
             n_blank += len(row) >= width
+            if width == 1 and not row:
+                gaps.append(line)
             continue
+        # In a table of one column, an empty line above another row is a missing value.
+        while gaps:
+            rows.append([""])
+            lines.append(gaps.pop(0))
         if len(row) != width or header.row_width != width:
             is_short = len(row) < width or (len(row) == width and is_empty(row[-1]))
             if is_short or not all(map(is_empty, row[width:])):
@@ -93,16 +101,22 @@ def to_chunk(header: Header, numbered_rows: Iterable[tuple[int, Row]]) -> Chunk:
 
 
 def refuse_totals(chunk: Chunk) -> None:
-    """A last row that starts with `Total`, as no other row does, is a sum and not a record."""
+    """A last row with gaps that starts with `Total`, as no other row does, is not a record."""
     if chunk.n_rows < 2 or chunk.lines is None:
         return
     for cells in chunk.columns:
-        last = as_objects(cells[-1:])[0]
-        if last is None or is_empty(last):
+        last = _last(cells)
+        if last is None:
             continue
-        if isinstance(last, str) and _TOTAL.fullmatch(last) and last not in distinct(cells[:-1])[0]:
+        is_total = isinstance(last, str) and _TOTAL.fullmatch(last)
+        if is_total and None in map(_last, chunk.columns) and last not in distinct(cells[:-1])[0]:
             raise DataError(f"line {chunk.lines[-1]} is a row of totals; remove it")
         return
+
+
+def _last(cells: Cells) -> object:
+    cell = as_objects(cells[-1:])[0]
+    return None if is_empty(cell) else cell
 
 
 def _name(cell: object) -> str:

@@ -20,12 +20,12 @@ _BLOCK_CHARACTERS = 1 << 22
 
 
 def read_json(text: TextIO, options: ReadOptions) -> Iterator[Chunk]:
-    first = next(line for line in iter(text.readline, "") if line.strip())
-    document = None
+    lines = (line for line in iter(text.readline, "") if line.strip())
+    first, has_more, document = next(lines), next(lines, None), None
     with suppress(ValueError):
         document = from_json(first)
     text.seek(0)
-    if isinstance(document, dict) and not _is_envelope(document):
+    if isinstance(document, dict) and has_more:
         yield from _read_lines(text, options)
         return
     try:
@@ -38,7 +38,8 @@ def read_json(text: TextIO, options: ReadOptions) -> Iterator[Chunk]:
         yield _from_records([document], options)
     elif "columns" in document:
         header = document["columns"]
-        wanted = header if options.all_columns and isinstance(header, list) else options.expected
+        is_header = options.all_columns and isinstance(header, list) and header
+        wanted = header if is_header else options.expected
         chunk = Chunk(list(wanted), [], len(document["data"]), options.notation, is_typed=True)
         with chunk.placing_errors():
             chunk.columns = from_lists(header, document["data"], wanted)
@@ -53,7 +54,7 @@ def _is_envelope(document: dict[str, Any]) -> bool:
         if document and all(isinstance(value, dict | list) for value in document.values()):
             raise DataError(f'the JSON must be {SHAPES}; from pandas, use orient="records"')
         return False
-    return "columns" not in document or "data" in document
+    return "columns" not in document or isinstance(document.get("data"), list)
 
 
 def _read_lines(text: TextIO, options: ReadOptions) -> Iterator[Chunk]:

@@ -15,7 +15,7 @@ from typing import BinaryIO, TextIO, cast
 
 from hdenet.errors import HdenetError, quote
 from hdenet.model.cells import Cells, is_arrow
-from hdenet.model.names import refuse_repeats
+from hdenet.model.names import locate, refuse_repeats
 from hdenet.tables.chunk import CHUNK_CELLS, Chunk, ReadOptions, check_width
 from hdenet.tables.delimited import read_delimited
 from hdenet.tables.evidence import settle
@@ -25,6 +25,7 @@ from hdenet.tables.sheets import read_sheet
 
 _GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 1 << 18
 
 
@@ -57,7 +58,7 @@ def read_chunks(file: BinaryIO, options: ReadOptions) -> Iterator[Chunk]:
             chunks = read_sheet(file, options)
         else:
             chunks = read_text(file, options, may_be_json=True)
-        yield from _numbered(chunks)
+        yield from settled(chunks, options)
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise HdenetError(f"the gzip file is damaged: {error}") from None
 
@@ -67,7 +68,7 @@ def read_text(file: BinaryIO, options: ReadOptions, *, may_be_json: bool) -> Ite
     advice = "name its encoding with --encoding"
     try:
         text = io.TextIOWrapper(file, "utf_8_sig" if _is_utf8(encoding) else encoding)
-    except LookupError:
+    except (LookupError, ValueError):
         raise HdenetError(f"unknown encoding {quote(encoding)}") from None
     try:
         start = text.read(1024)
@@ -106,19 +107,16 @@ def read_whole(chunks: Iterator[Chunk]) -> Chunk:
     )
 
 
-def settled(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    """Give each chunk the notation that the file has proved so far."""
-    notation = None
+def settled(chunks: Iterator[Chunk], options: ReadOptions) -> Iterator[Chunk]:
+    """Number the chunks, and give each the notation that the needed columns have proved so far."""
+    notation, n_rows = None, 0
     for chunk in chunks:
         if not chunk.is_typed:
             refuse_totals(chunk)
-        chunk.notation = notation = settle(notation or chunk.notation, chunk.columns)
-        yield chunk
-
-
-def _numbered(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    n_rows = 0
-    for chunk in settled(chunks):
+        needed = chunk.columns
+        if not options.all_columns:
+            needed = [needed[i] for i in locate(options.expected, chunk.names) if i is not None]
+        chunk.notation = notation = settle(notation or chunk.notation, needed)
         chunk.first_row = n_rows
         n_rows += chunk.n_rows
         yield chunk
@@ -151,13 +149,10 @@ def _encoding_of(file: BinaryIO) -> str:
     from charset_normalizer import from_bytes
 
     sample += b"\0" * (len(sample) % 2)  # a UTF-16 line is cut inside its last character
-    best = from_bytes(
-        sample,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        threshold=100,
-        preemptive_behaviour=False,
-    ).best()
-    return best.encoding if best else "utf_8"
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    # Its ranking by language takes short UTF-8 texts for Windows-1252, so go by our own order.
+    possible = {name for match in matches for name in match.could_be_from_charset}
+    return next((name for name in _ENCODINGS if name in possible), "utf_8")
 
 
 def _read_parquet(file: BinaryIO, options: ReadOptions) -> Iterator[Chunk]:

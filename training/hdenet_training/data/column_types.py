@@ -31,7 +31,7 @@ _BOUND = re.compile(r"\s*([<>≤≥]=?\s*[\d.]+|[\d.]+\s*\+)\s*")  # an open-end
 
 def describe(raw: RawColumn, forced: Kind | None = None) -> Column | str:
     """The column's record, or the reason to leave it out."""
-    if forced is None and raw.name.startswith(UNNAMED):
+    if forced is None and raw.name.startswith((UNNAMED, "__index_level_")):
         return "no name in the header, as an index has"
     kind = forced or kind_of(raw)
     if kind == "category":
@@ -46,6 +46,13 @@ def describe(raw: RawColumn, forced: Kind | None = None) -> Column | str:
         return statistics.time_column(raw, values, None)
     if forced is None:
         _refuse_mixed_currencies(raw)
+        if raw.notation.marks == {","} and len(raw.file_notation.marks) > 1:
+            name = shlex.quote(raw.name)
+            raise raw.error(
+                None,
+                "has commas where other columns have decimal points; pass "
+                f"--numerical {name} if they are decimal commas, or --categorical {name}",
+            )
         if _words(raw.name)[-1] in _ID_WORDS and (present % 1 == 0).all():
             return _as_category(raw, is_forced=False)
         if unit := _time_unit(raw.name, present):
@@ -84,7 +91,9 @@ def _mostly(raw: RawColumn, fits: Callable[[object], bool]) -> bool:
         return True
     misfit_share = misfits.total() / (misfits.total() + n_fitting_rows)
     if n_fitting_values > _FEW_VALUES:
-        return misfit_share <= 0.1 or (len(misfits) <= 3 and misfit_share <= 0.9)
+        return misfit_share <= 0.1 or (
+            len(misfits) <= max(3, n_fitting_values // 10) and misfit_share <= 0.9
+        )
     are_slips = all(count <= 2 and not _BOUND.fullmatch(text) for text, count in misfits.items())
     return are_slips and (misfit_share <= 0.05 or misfits.total() == 1 < n_fitting_values)
 
@@ -114,14 +123,15 @@ def _as_category(raw: RawColumn, *, is_forced: bool) -> Column | str:
         if is_mostly_unique and _words(raw.name)[-1] in _ID_WORDS:
             return "an id, by its name"
         if len(counts) >= 0.9 * n_present and n_present >= _MIN_ROWS_FOR_PATTERNS:
-            return _uniqueness_reason(raw, counts)
+            return _uniqueness_reason(counts)
     return statistics.category_column(raw) or "no value occurs often enough to learn from"
 
 
-def _uniqueness_reason(raw: RawColumn, counts: Counter[str]) -> str:
+def _uniqueness_reason(counts: Counter[str]) -> str:
     if all(re.fullmatch(r"[\d.,]+ ?[^\d\s]+", text) for text in counts):
-        example = listing(list(counts)[:1])
-        return f"numbers with a unit, such as {example}; remove the unit to use them"
+        return "numbers with a unit or a sign after them; remove it to use them"
+    if all(re.search(r"\d\d[:.]\d\d[:.]\d\d|\d:\d\d", text) for text in counts):
+        return "times in a form that is not read; write them as 2024-03-25 14:30:00+01:00"
     return "an id: nearly every row has its own value"
 
 

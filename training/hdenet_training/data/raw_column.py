@@ -1,14 +1,13 @@
 """One column of a training table, before its type is known."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -20,14 +19,15 @@ from hdenet.model.cells import (
     Floats,
     distinct,
     is_arrow,
+    is_text,
     plain_numbers,
     read_cells,
     read_numbers,
     refused,
     why_refused,
 )
-from hdenet.model.notation import Notation
-from hdenet.tables.evidence import only
+from hdenet.model.notation import PLAIN, Notation, only
+from hdenet.model.schema import DecimalMark
 
 Mask = NDArray[np.bool_]
 
@@ -70,7 +70,8 @@ class RawColumn:
         for value, count in zip(values, counts.tolist(), strict=True):
             if count and (category := to_category(value, self.file_notation)) is not None:
                 found[category] += count
-        return found
+        real = {text: n for text, n in found.items() if not numbers.is_missing_word(text, PLAIN)}
+        return Counter(real) if real and real.keys() <= {"true", "false"} else found
 
     @cached_property
     def notation(self) -> Notation:
@@ -78,23 +79,32 @@ class RawColumn:
         notation = self.file_notation
         if self.is_plain:
             return notation
-        if notation.decimal is None:
-            marks = numbers.shown_marks(self.texts)
-            may_group = notation.points_may_group or "," in marks
-            notation = replace(notation, decimal=only(marks), points_may_group=may_group)
-        return notation.otherwise(date_order=only(times.shown_orders(self.texts)))
+        marks, orders = numbers.shown_marks(self.texts), times.shown_orders(self.texts)
+        known = dict.fromkeys(get_args(DecimalMark), mark) if (mark := only(marks)) else {}
+        return replace(
+            notation,
+            marks=frozenset(marks) or notation.marks,
+            orders=frozenset(orders) or notation.orders,
+            trained_marks=known,
+        )
 
     @cached_property
     def has_leading_zeros(self) -> bool:
-        """As postcodes and other codes have, and quantities do not."""
-        texts = self.cells
-        if not is_arrow(texts):
-            texts = pa.array([cell for cell in texts if isinstance(cell, str)], pa.string())
-        with suppress(pa.ArrowNotImplementedError):
-            if pa.types.is_dictionary(texts.type):  # type: ignore[union-attr]
-                texts = texts.dictionary  # type: ignore[union-attr]
-            return bool(pc.match_substring_regex(texts, r"^\s*0[0-9]+\s*$").true_count)
-        return False
+        """As postcodes and other codes have. One or two padded quantities do not count."""
+        if self.is_plain and is_arrow(self.cells):  # spares tallying a long column of numbers
+            if not is_text(self.cells):
+                return False
+            if not pc.match_substring_regex(self.cells, "^0[0-9]+$").true_count:
+                return False
+        texts = {text.strip(): count for text, count in self.texts.items()}
+        padded = {text: count for text, count in texts.items() if re.fullmatch("0[0-9]+", text)}
+        widths = set(map(len, padded))
+        n_as_wide = sum(
+            count for text, count in texts.items() if len(text) in widths and text.isdigit()
+        )
+        if not padded or any(re.search(r"\.\d*[1-9]", text) for text in texts):
+            return False
+        return sum(padded.values()) > 2 or n_as_wide >= 0.9 * sum(texts.values()) or len(texts) <= 5
 
     def numbers(self, advice: str = "") -> Floats:
         values = read_numbers(self.cells, self.notation)

@@ -1,7 +1,7 @@
 """The training statistics that a model file keeps for each column."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -10,7 +10,14 @@ from hdenet.model.categories import normalised
 from hdenet.model.cells import Floats
 from hdenet.model.drift import histogram
 from hdenet.model.numbers import looks_like_number
-from hdenet.model.schema import CategoryColumn, NumberColumn, TimeColumn, TimePart, TimeUnit
+from hdenet.model.schema import (
+    CategoryColumn,
+    DecimalMark,
+    NumberColumn,
+    TimeColumn,
+    TimePart,
+    TimeUnit,
+)
 from hdenet_training.data.raw_column import RawColumn
 
 MAX_CATEGORIES = 10_000
@@ -31,11 +38,15 @@ def min_category_rows(n_rows: int) -> int:
 
 def number_column(raw: RawColumn, values: Floats) -> NumberColumn:
     notation = raw.notation
-    had_to_show = notation.points_may_group or (
-        not raw.is_plain and any("," in text for text in raw.texts)
-    )
-    decimal = notation.decimal if had_to_show else None
-    return NumberColumn(name=raw.name, decimal=decimal, **_measures(values))
+    marks: dict[DecimalMark, DecimalMark] = {}
+    if notation.has_semicolons or not raw.is_plain:
+        written = "".join(raw.texts)
+        for separator in get_args(DecimalMark):
+            if separator in written and (mark := notation.mark_beside(separator)):
+                marks[separator] = mark
+    if marks == {".": "."} and not notation.has_semicolons:
+        marks = {}  # plain numbers say nothing of how another file may write thousands
+    return NumberColumn(name=raw.name, marks=marks, **_measures(values))
 
 
 def time_column(raw: RawColumn, seconds: Floats, unit: TimeUnit | None) -> TimeColumn:
@@ -45,7 +56,7 @@ def time_column(raw: RawColumn, seconds: Floats, unit: TimeUnit | None) -> TimeC
         for part, span in _MIN_SPANS.items()
         if np.ptp(present) >= span and np.ptp(times.calendar_part(present, part)) > 0
     ]
-    order = raw.notation.date_order if unit is None else None
+    order = raw.notation.order if unit is None else None
     return TimeColumn(name=raw.name, parts=parts, unit=unit, date_order=order, **_measures(seconds))
 
 

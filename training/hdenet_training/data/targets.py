@@ -18,6 +18,7 @@ from hdenet_training.data.options import TableOptions
 from hdenet_training.data.raw_column import RawColumn, is_number
 
 _MOST_INFERRED_CLASSES = 20
+_NULL_LABELS = {"NA", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
@@ -102,6 +103,11 @@ def _classes(raw: RawColumn, *, is_typed: bool) -> list[Label]:
             return sorted(forms)
     # `Yes` and `yes` are one class, under the usual spelling. `A` and `a` may well be two.
     spellings: dict[str, str] = {}
+    # Exporters write a missing label as NA or the like. Among other codes, NA may be a region.
+    has_codes = any(re.fullmatch("(?!NO$|YES$)[A-Z]{2,5}", text) for text in real)
+    counts = Counter(
+        {t: n for t, n in counts.items() if t not in _NULL_LABELS or (has_codes and t == "NA")}
+    )
     for text, _ in Counter(dict(sorted(counts.items()))).most_common():
         is_word = len(text) > 1 and not is_number(text)
         spellings.setdefault(normalised(text) if is_word else text, text)
