@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 import timeit
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -19,7 +20,7 @@ import torch
 
 from benchmarks.serving import bodies
 from benchmarks.workloads import SHAPES, Eager, Workload, table
-from hdenet import Predictor
+from hdenet import DataWarning, Predictor
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.session import CPU, open_session
 from hdenet.tables.frames import select_columns
@@ -183,6 +184,7 @@ PARTS = {part.__name__: part for part in (graphs, python, files, service, drift,
 PARTS["large-training"] = lambda: training(1_000_000, (22, 8))
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", DataWarning)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     for name in parser.parse_args().parts:

@@ -1,7 +1,10 @@
+import contextlib
 import gzip
 import json
+import signal
 import socket
 
+import psutil
 import pyarrow as pa
 import pytest
 
@@ -83,6 +86,21 @@ def test_a_small_body_full_of_errors_costs_little_memory():
         assert response.status_code == 422
         assert len(response.json()["details"]) == 20
         assert server.megabytes("VmHWM") - before < 50
+
+
+def test_a_flood_gets_only_whole_answers_or_503():
+    body = json.dumps([PENGUIN] * 20).encode()
+    request = b"POST /predict HTTP/1.0\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body)
+    with Server("--max-queue", 4) as server, contextlib.ExitStack() as stack:
+        address = ("127.0.0.1", server.port)
+        callers = [stack.enter_context(socket.create_connection(address, 30)) for _ in range(300)]
+        eventually(lambda: psutil.Process(server.process.pid).num_fds() > 300)
+        server.process.send_signal(signal.SIGSTOP)  # so that all of them arrive in one turn
+        for caller in callers:
+            caller.sendall(request)
+        server.process.send_signal(signal.SIGCONT)
+        assert {caller.recv(12) for caller in callers} == {b"HTTP/1.1 200", b"HTTP/1.1 503"}
+        assert server.predict([PENGUIN])
 
 
 def test_a_full_queue_sheds_with_retry_after_and_recovers():

@@ -8,7 +8,7 @@ import zlib
 from dataclasses import dataclass
 from typing import Any
 
-from starlette.types import Receive
+from starlette.types import Receive, Scope
 
 from hdenet.api import metrics
 from hdenet.api.settings import Settings
@@ -17,8 +17,11 @@ from hdenet.errors import HdenetError, LimitError
 
 SMALL_BODY = 64 << 10
 """Bodies up to this size are bounded by their number alone, so large ones never crowd them out."""
+SHED = "hdenet.shed"
+"""In the scope of a request that lost some of its body to overload."""
 _SLOWEST_UPLOAD = 64 << 10  # bytes a second, on average, once `read_timeout` has passed
 _MAX_LARGE_REQUESTS = 128
+_QUEUE_IS_FULL = "the server's queue is full; retry shortly"
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
@@ -61,7 +64,7 @@ class Admission:
     def enter(self, call: Call) -> Ticket:
         """Every ticket must be given to `leave`."""
         if self._n_requests >= self._settings.max_queue:
-            raise BusyError("the server's queue is full; retry shortly")
+            raise BusyError(_QUEUE_IS_FULL)
         if call.explain and self._n_explaining >= self._settings.max_explain_queue:
             raise BusyError("too many explanations are waiting; retry shortly")
         self._n_requests += 1
@@ -75,7 +78,7 @@ class Admission:
         self._n_large -= ticket.n_bytes > 0
         self._n_bytes -= ticket.n_bytes
 
-    async def read(self, call: Call, ticket: Ticket, receive: Receive) -> bytes:
+    async def read(self, call: Call, ticket: Ticket, scope: Scope, receive: Receive) -> bytes:
         self._reserve(ticket, int(call.headers.get(b"content-length", 0)))
         coding = call.headers.get(b"content-encoding", b"identity").lower()
         if coding not in (b"identity", b"gzip", b"deflate"):
@@ -89,6 +92,8 @@ class Admission:
                 message = await receive()
                 if message["type"] != "http.request":
                     raise DisconnectedError
+                if SHED in scope:
+                    raise BusyError(_QUEUE_IS_FULL)
                 pieces.append(message["body"])
                 size += len(message["body"])
                 self._reserve(ticket, size)

@@ -65,7 +65,7 @@ class Gateway:
             if route is not None:
                 served = self._service.find(*route[1:])
                 call = _call(headers, scope["query_string"])
-                reply = await self._service.answer(codec, served, call, receive)
+                reply = await self._service.answer(codec, served, call, scope, receive)
         except DisconnectedError:
             return None
         except HdenetError as error:

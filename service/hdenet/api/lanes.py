@@ -6,6 +6,7 @@ Larger ones, the largest ones and explanations each have their own threads.
 
 import asyncio
 import functools
+import gc
 import multiprocessing
 import os
 import signal
@@ -108,6 +109,8 @@ def _finish(
 
 def _start_parser() -> None:
     """Outlast the signals that start the server's drain, but never the server."""
+    gc.freeze()
+    gc.disable()  # parsing makes millions of containers, and no cycles but an error's
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
 
@@ -123,6 +126,7 @@ _intakes: dict[str, Intake] = {}
 
 
 def _decode(codec: Codec, schema: str, settings: Settings, call: Call) -> tuple[Encoded, Any]:
+    gc.collect()
     if schema not in _intakes:
         _intakes.clear()
         _intakes[schema] = Intake(Schema.model_validate_json(schema), settings)

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from types import FrameType
 
-from starlette.types import Receive
+from starlette.types import Receive, Scope
 
 from hdenet.api.admission import Admission
 from hdenet.api.exposition import Exposition
@@ -41,10 +41,12 @@ class Service:
             raise NotFoundError(f"no version {quote(version)}; serving {served.model.version}")
         return served
 
-    async def answer(self, codec: Codec, served: Served, call: Call, receive: Receive) -> Reply:
+    async def answer(
+        self, codec: Codec, served: Served, call: Call, scope: Scope, receive: Receive
+    ) -> Reply:
         ticket = self._admission.enter(call)
         try:
-            call.body = await self._admission.read(call, ticket, receive)
+            call.body = await self._admission.read(call, ticket, scope, receive)
             return await self._lanes.answer(codec, served, call)
         finally:
             self._admission.leave(ticket)

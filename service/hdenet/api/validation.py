@@ -30,6 +30,11 @@ _PLAIN_CELLS: dict[str, Any] = {
     "category": Annotated[StrictStr | StrictInt | StrictFloat | StrictBool, _IN_ORDER] | None,
 }
 """A number may also come as text, which the encoder then has to read."""
+# Pydantic builds every error before it raises, unless told to stop at the first.
+_PLAIN_COLUMNS = {
+    kind: Annotated[list[cell], Field(fail_fast=True)]  # type: ignore[valid-type]
+    for kind, cell in _PLAIN_CELLS.items()
+}
 _ROWS_START = re.compile(rb'\s*(?:(\[)|\{\s*"rows")')
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 _BRACKETS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
@@ -47,11 +52,7 @@ class RowValidator:
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
-        # Pydantic builds every error before it raises, unless told to stop at the first.
-        columns = tuple(
-            Annotated[list[_PLAIN_CELLS[column.kind]], Field(fail_fast=True)]  # type: ignore[valid-type]
-            for column in schema.graph_columns
-        )
+        columns = tuple(_PLAIN_COLUMNS[column.kind] for column in schema.graph_columns)
         self._columns = TypeAdapter(tuple[columns]).validator  # type: ignore[valid-type]
         # Keys are found fastest in the order they are declared, and most callers send the table's.
         positions = {column.name: i for i, column in enumerate(schema.columns)}
@@ -72,11 +73,10 @@ class RowValidator:
         if start is None or self._decoders is None:
             return None
         try:
-            rows = (
-                self._decoders[0].decode(body) if start[1] else self._decoders[1].decode(body).rows
-            )  # type: ignore[attr-defined]
+            parsed: Any = self._decoders[0 if start[1] else 1].decode(body)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             return None
+        rows = parsed if start[1] else parsed.rows
         cells = transpose(map(msgspec.structs.astuple, rows), len(self._order))
         columns = [cells[i] for i in self._order]
         try:

@@ -28,7 +28,7 @@ def to_category(cell: object, notation: Notation = PLAIN) -> str | None:
 
 
 def normalised(category: str) -> str:
-    """One form for spellings that differ in case, spacing, a last point or how a number is written."""
+    """One form for spellings that differ in case, spacing, a last point or a number's notation."""
     if category.isascii() and category.isdigit():  # a long code would lose digits as a float
         return category.lstrip("0") or "0"
     with suppress(CellError):

@@ -132,7 +132,9 @@ class DriftCounter:
         counts = np.zeros_like(self._total)
         for start in range(0, cells.shape[1], _BUFFER_ROWS):
             piece = cells[:, start : start + _BUFFER_ROWS]
-            counts[:, :N_BINS] -= np.diff(_count(piece[:, None] > self._edges))
+            with np.errstate():  # restores the buffer size, whose default makes NumPy copy rows
+                np.setbufsize(512)
+                counts[:, :N_BINS] -= np.diff(_count(piece[:, None] > self._edges))
             counts[:, MISSING] += _count(np.isnan(piece))
         counts[:, UNUSUAL] = cells.shape[1] - counts.sum(axis=1)
         with self._lock:

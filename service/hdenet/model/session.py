@@ -24,8 +24,8 @@ Device = Literal["auto", "cpu", "cuda"]
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 OUTPUT = "output"
 
-TILE_ROWS = {CPU: 256, CUDA: 16_384}
-"""On a CPU a tile's activations stay in cache. On both, tiles bound the memory arena."""
+# On a CPU a tile's activations stay in cache. On both, tiles bound the memory arena.
+_CPU_TILE_CELLS, _CPU_TILE_ROWS, _CUDA_TILE_ROWS = 18_000, (64, 1024), 16_384
 
 _CUDA_OPTIONS = {"use_tf32": "0"}  # TF32 would move probabilities by about 1e-3
 _FATAL_ONLY = 4
@@ -42,7 +42,9 @@ class Session:
         self._session = open_session(data, provider)
         self.provider = provider
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-        self._tile_rows = TILE_ROWS[provider]
+        width = sum(node.shape[1] for node in self._session.get_inputs())
+        cpu_rows = int(np.clip(_CPU_TILE_CELLS // width // 16 * 16, *_CPU_TILE_ROWS))
+        self._tile_rows = cpu_rows if provider == CPU else _CUDA_TILE_ROWS
         self._run_tile = self._run_bound if provider == CUDA else self._run_plain
         # Cores take whole tiles. onnxruntime's own threads would be woken for every one-row call.
         self._n_threads = n_threads if provider == CPU else 1

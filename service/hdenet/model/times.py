@@ -34,7 +34,8 @@ _DATE_TIME = re.compile(
     (?P<a>\d{1,4}|[a-z]{3,9}) (?P<separator>[-/.\ ])\ ?
     (?P<b>\d{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? (?:(?P=separator)|[,.])\ ?
     (?P<c>\d{1,4})
-    (?: (?:t|,?\ +) (?P<hour>\d{1,2}) : (?P<minute>\d\d) (?::(?P<second>(?:[0-5]\d|60)(?:[.,]\d+)?))?
+    (?: (?:t|,?\ +) (?P<hour>\d{1,2}) : (?P<minute>\d\d)
+        (?::(?P<second>(?:[0-5]\d|60)(?:[.,]\d+)?))?
         \ ?(?P<half>[ap]m)?
         \ ?(?:z|utc|gmt)? (?:(?P<sign>[+-])(?P<zone_hour>[01]\d):?(?P<zone_minute>[0-5]\d)?)?
     )?

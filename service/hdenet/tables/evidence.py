@@ -38,5 +38,5 @@ def _texts(cells: Cells, notation: Notation) -> list[str]:
 def _holds(cells: Cells, character: str) -> bool:
     if not is_arrow(cells):
         return any(isinstance(cell, str) and character in cell for cell in cells)
-    text = cells.buffers()[-1]  # type: ignore[attr-defined]
+    text = cells.buffers()[-1]  # type: ignore[union-attr]
     return text is not None and character.encode() in text.to_pybytes()
