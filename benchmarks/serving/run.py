@@ -67,6 +67,8 @@ def measure(workload: Workload, n_rounds: int) -> dict[str, dict[str, float]]:
         }
         ports |= {name: ports[name.split(",")[0]] for name in {*JSON, *BINARY} - set(ports)}
         for case, (n_rows, connections, makers) in CASES.items():
+            if makers is BINARY and workload.preset != "default":
+                continue
             frame = workload.rows(n_rows)
             values = model.encoder.encode(select_columns(frame, model.encoder.names)).values
             expected = model.predict(values).outputs[0, 0]
@@ -106,7 +108,7 @@ def _check(name: str, port: int, request: bodies.Request, expected: float) -> in
         started = time.perf_counter()
         answer = bodies.first_probability(_post(port, request))
     assert name == "CatBoost" or abs(answer - expected) < 1e-4, (name, answer, expected)
-    return math.ceil(min(3, _MIN_REQUESTS * (time.perf_counter() - started)))
+    return math.ceil(min(2, _MIN_REQUESTS * (time.perf_counter() - started)))
 
 
 def _bare_rate(model: CompiledModel, values: np.ndarray) -> float:

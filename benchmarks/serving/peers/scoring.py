@@ -23,6 +23,7 @@ class OnnxModel:
         graph = FOLDER / os.environ["BENCH_GRAPH"]
         self.session = ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         self.center, self.scale = np.array(list(NUMBERS.values())).T
+        self.takes_categories = len(self.session.get_inputs()) > 1
         self.numbers_of = itemgetter(*NUMBERS)
 
     def from_rows(self, rows):
@@ -34,9 +35,9 @@ class OnnxModel:
 
     def run(self, numbers, columns):
         inputs = {"numbers": ((numbers - self.center) / self.scale).astype(np.float32, order="C")}
-        if CATEGORIES:
+        if self.takes_categories:  # a plain export does even if there are none
             codes = [[known.get(x, UNKNOWN) for x in columns[n]] for n, known in CATEGORIES.items()]
-            inputs["categories"] = np.array(codes, np.int32).T.copy()
+            inputs["categories"] = np.array(codes, np.int32).reshape(-1, len(numbers)).T.copy()
         return self.session.run(None, inputs)[0]
 
 
