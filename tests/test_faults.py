@@ -79,6 +79,8 @@ def test_100_swaps_under_load_fail_no_request_and_each_answer_matches_its_versio
     with Server(folder, *FAST) as server, load(server) as results:
         for i in range(100):
             data = good[i % 2]
+            if i == 20:
+                megabytes = server.megabytes()
             if i % 4 == 3:
                 (folder / "m.onnx").write_bytes(
                     data[: len(data) // 2] if i % 8 == 3 else data[::-1]
@@ -86,6 +88,7 @@ def test_100_swaps_under_load_fail_no_request_and_each_answer_matches_its_versio
                 eventually(lambda: server.metric("hdenet_model_load_failed"))
             (folder / "m.onnx").write_bytes(data)
             eventually(lambda: serving(server) == version(data))  # noqa: B023
+        assert server.megabytes() < megabytes + 60  # a replaced model is freed
         assert server.metric("hdenet_reloads_total", outcome="loaded") == 100
         assert server.metric("hdenet_reloads_total", outcome="failed") >= 25
     assert {response.status_code for response in results} == {200}

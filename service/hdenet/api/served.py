@@ -1,6 +1,7 @@
 """One version of a model, ready for traffic."""
 
 import time
+import weakref
 
 import orjson
 
@@ -28,7 +29,9 @@ class Served:
         self.name = name
         self.model = model = CompiledModel(data, settings.device, threads_per_worker(settings))
         self.intake = Intake(model.schema, settings)
-        self.batcher = Batcher(self.predict)
+        # A strong reference back to `self` would keep a replaced model in memory.
+        myself = weakref.proxy(self)
+        self.batcher = Batcher(lambda values: myself.predict(values))
         self.drift = DriftCounter(model.card, model.encoder, settings.drift_window)
         self.json_writer = JsonWriter(model.schema.target)
         self.json_identity = orjson.dumps({"model": name, "version": model.version})[:-1]

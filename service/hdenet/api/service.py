@@ -1,6 +1,7 @@
 """One worker's state, and its work between requests."""
 
 import asyncio
+import gc
 import signal
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -58,6 +59,10 @@ class Service:
             _every(self.settings.poll_interval, self.registry.refresh, in_thread=True),
             _every(1, self.exposition.publish, in_thread=True),
             _every(min(1, self.settings.read_timeout / 2), self._admission.sweep, in_thread=False),
+            # An error's traceback is a cycle that holds its request's body. The collector counts
+            # objects, not bytes, so it would come too late by itself.
+            _every(1, lambda: gc.collect(1), in_thread=False),
+            _every(60, gc.collect, in_thread=False),
         ]
         tasks = list(map(asyncio.create_task, chores))
         log.info("worker ready")
@@ -80,7 +85,7 @@ class Service:
         signal.signal(signal.SIGTERM, drain)
 
 
-async def _every(seconds: float, chore: Callable[[], None], *, in_thread: bool) -> None:
+async def _every(seconds: float, chore: Callable[[], object], *, in_thread: bool) -> None:
     while True:
         await asyncio.sleep(seconds)
         try:

@@ -45,7 +45,6 @@ class Session:
         width = sum(node.shape[1] for node in self._session.get_inputs())
         cpu_rows = int(np.clip(_CPU_TILE_CELLS // width // 16 * 16, *_CPU_TILE_ROWS))
         self._tile_rows = cpu_rows if provider == CPU else _CUDA_TILE_ROWS
-        self._run_tile = self._run_bound if provider == CUDA else self._run_plain
         # Cores take whole tiles. onnxruntime's own threads would be woken for every one-row call.
         self._n_threads = n_threads if provider == CPU else 1
 
@@ -59,7 +58,9 @@ class Session:
         each = _pool(self._n_threads).map if self._n_threads > 1 else map
         return np.concatenate(list(each(self._run_tile, tiles)))
 
-    def _run_plain(self, inputs: Inputs) -> NDArray[np.float32]:
+    def _run_tile(self, inputs: Inputs) -> NDArray[np.float32]:
+        if self.provider == CUDA:
+            return self._run_bound(inputs)
         output: NDArray[np.float32] = self._session.run([OUTPUT], inputs)[0]
         return output
 
