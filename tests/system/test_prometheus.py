@@ -76,6 +76,10 @@ def test_every_panel_has_data_and_only_a_shifted_column_alerts(models, tmp_path)
                     [row | {"price": row["price"] / 2, "joined": "2024-06-01"} for row in usual]
                 )
             assert eventually(firing) == {("HdenetDrift", "price")}
-            (recorded,) = ask('hdenet:drift_psi{column="price"}')
-            own = server.metric("hdenet_drift_psi", column="price")
-            assert float(recorded["value"][1]) == pytest.approx(own)
+
+            def rule_agrees_with_the_service():  # once both have seen the last rows
+                (recorded,) = ask('hdenet:drift_psi{column="price"}')
+                own = server.metric("hdenet_drift_psi", column="price")
+                return float(recorded["value"][1]) == pytest.approx(own)
+
+            eventually(rule_agrees_with_the_service)
