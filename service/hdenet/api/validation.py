@@ -47,7 +47,7 @@ class RowValidator:
     """Checks keys and primitive types. What a cell means is the encoder's affair.
 
     Pydantic checks the cells a column at a time, after msgspec has picked them out of the body.
-    Letting Pydantic parse the rows itself took twice as long at 17 columns, and five times at 140.
+    Letting Pydantic parse the rows itself is slower, and more so the wider the table.
     """
 
     def __init__(self, schema: Schema) -> None:
