@@ -7,6 +7,7 @@ import torch
 
 from hdenet.model.compiled import CompiledModel
 from hdenet_training.compiler import export as compiler
+from hdenet_training.compiler import layers
 from hdenet_training.network.examples import network_inputs
 from hdenet_training.training import FitOptions, train
 from tests.fitting import dataset_of
@@ -14,8 +15,8 @@ from tests.tables import planted
 
 # Each has a CUDA kernel at opset 18, and none computes with shapes.
 CUDA_OPS = {
-    *("Add", "Cast", "Clip", "Concat", "Div", "Equal", "Flatten", "Gather", "Gemm", "IsNaN"),
-    *("MatMul", "Mul", "Relu", "Reshape", "Sin", "Softmax", "Split", "Sqrt", "Sub", "Sum"),
+    *("Add", "Cast", "Clip", "Concat", "Conv", "Div", "Equal", "Flatten", "Gather", "Gemm"),
+    *("IsNaN", "MatMul", "Mul", "Relu", "Reshape", "Sin", "Softmax", "Sqrt", "Sub", "Sum"),
     *("Transpose", "Unsqueeze", "Where"),
 }
 COLUMNS = {
@@ -63,12 +64,12 @@ def test_the_graph_equals_torch_for_each_routing_in_a_regression(routing, fold):
 def test_linear_routing_is_folded_into_the_first_layer():
     graph = onnx.load_from_string(fitted("numeric", "paper")[0].data).graph
     shapes = [tuple(constant.dims) for constant in graph.initializer if len(constant.dims) == 2]
-    assert shapes == [(4, 384), (384, 384), (384, 2)]  # two numbers, and whether each is missing
+    assert shapes == [(4, 384)]  # two numbers, and whether each is missing
 
 
 def test_export_refuses_a_graph_that_differs_from_the_network(monkeypatch):
     trained, values = fitted("numeric", "paper")
-    dense = compiler._dense
-    monkeypatch.setattr(compiler, "_dense", lambda g, x, w, *rest: dense(g, x, 1.01 * w, *rest))
+    dense = layers.dense
+    monkeypatch.setattr(layers, "dense", lambda g, x, w, b: dense(g, x, 1.01 * w, b))
     with pytest.raises(compiler.ParityError, match="no file was written"):
         compiler.export(trained.networks, trained.card, values)

@@ -8,17 +8,14 @@ import zlib
 from dataclasses import dataclass
 from typing import Any
 
-from starlette.types import Receive, Scope
-
 from hdenet.api import metrics
+from hdenet.api.connection import Exchange
 from hdenet.api.settings import Settings
 from hdenet.api.wire import BusyError, Call, StalledError, UnauthorizedError, UnsupportedError
 from hdenet.errors import HdenetError, LimitError
 
 SMALL_BODY = 64 << 10
 """Bodies up to this size are bounded by their number alone, so large ones never crowd them out."""
-SHED = "hdenet.shed"
-"""In the scope of a request that lost some of its body to overload."""
 _SLOWEST_UPLOAD = 64 << 10  # bytes a second, on average, once `read_timeout` has passed
 _MAX_LARGE_REQUESTS = 128
 _QUEUE_IS_FULL = "the server's queue is full; retry shortly"
@@ -56,7 +53,7 @@ class Key:
 class Admission:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._n_requests = self._n_large = self._n_explaining = self._n_bytes = 0
+        self._n_requests = self._n_large = self._n_explaining = self.n_bytes = 0
         self._peak_requests = self._peak_bytes = 0
         # A sweep finds stalled uploads, because a timer for each would slow every request.
         self._uploads: dict[Any, tuple[float, Ticket]] = {}
@@ -76,9 +73,9 @@ class Admission:
         self._n_requests -= 1
         self._n_explaining -= ticket.explains
         self._n_large -= ticket.n_bytes > 0
-        self._n_bytes -= ticket.n_bytes
+        self.n_bytes -= ticket.n_bytes
 
-    async def read(self, call: Call, ticket: Ticket, scope: Scope, receive: Receive) -> bytes:
+    async def read(self, call: Call, ticket: Ticket, exchange: Exchange) -> bytes:
         self._reserve(ticket, int(call.headers.get(b"content-length", 0)))
         coding = call.headers.get(b"content-encoding", b"identity").lower()
         if coding not in (b"identity", b"gzip", b"deflate"):
@@ -89,10 +86,10 @@ class Admission:
         try:
             while True:
                 self._uploads[task] = deadline, ticket
-                message = await receive()
+                message = await exchange.receive()
                 if message["type"] != "http.request":
                     raise DisconnectedError
-                if SHED in scope:
+                if exchange.is_shed:
                     raise BusyError(_QUEUE_IS_FULL)
                 pieces.append(message["body"])
                 size += len(message["body"])
@@ -119,7 +116,7 @@ class Admission:
                 task.cancel()
         metrics.QUEUE_REQUESTS.set(self._peak_requests)
         metrics.QUEUE_BYTES.set(self._peak_bytes)
-        self._peak_requests, self._peak_bytes = self._n_requests, self._n_bytes
+        self._peak_requests, self._peak_bytes = self._n_requests, self.n_bytes
 
     def _reserve(self, ticket: Ticket, n_bytes: int) -> None:
         if n_bytes > self._settings.max_body_bytes:
@@ -127,13 +124,13 @@ class Admission:
             raise LimitError(f"the body is over {limit} bytes (--max-body-bytes); send it in parts")
         if n_bytes <= SMALL_BODY or n_bytes <= ticket.n_bytes:
             return
-        others = self._n_bytes - ticket.n_bytes
+        others = self.n_bytes - ticket.n_bytes
         is_crowded = not ticket.n_bytes and self._n_large >= _MAX_LARGE_REQUESTS
         if is_crowded or (others and others + n_bytes > self._settings.max_queue_bytes):
             raise BusyError("the server holds as many large requests as it can; retry shortly")
         self._n_large += not ticket.n_bytes
-        self._n_bytes, ticket.n_bytes = others + n_bytes, n_bytes
-        self._peak_bytes = max(self._peak_bytes, self._n_bytes)
+        self.n_bytes, ticket.n_bytes = others + n_bytes, n_bytes
+        self._peak_bytes = max(self._peak_bytes, self.n_bytes)
 
     async def _unzip(self, body: bytes, ticket: Ticket) -> bytes:
         """A piece at a time, so that the limits apply before the memory is taken."""

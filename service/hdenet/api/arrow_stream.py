@@ -4,8 +4,8 @@ import struct
 
 import pyarrow as pa
 
+from hdenet.api.limits import check_rows
 from hdenet.api.settings import Settings
-from hdenet.api.validation import check_rows
 from hdenet.errors import HdenetError, LimitError
 from hdenet.tables.chunk import check_width
 

@@ -8,7 +8,7 @@ import numpy as np
 from hdenet.model.cells import Floats
 from hdenet.model.predictions import Predictions
 
-MAX_BATCH_ROWS = 512
+MAX_BATCH_ROWS = 1024
 
 _Waiting = tuple[Floats, asyncio.Future[Predictions]]
 

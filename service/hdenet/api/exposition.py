@@ -40,8 +40,9 @@ class Exposition(Collector):
         return generate_latest(own)
 
     def publish(self) -> None:
-        """Bring this worker's drift counts up to date, where the other workers can read them."""
+        """Bring this worker's counts up to date, where the other workers can read them."""
         with self._lock:
+            metrics.count_noted()
             current = list(self._registry.models.values())
             recent = {}
             for served in {*current, *self._counted}:

@@ -14,12 +14,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hdenet.api import metrics
 from hdenet.api.admission import DisconnectedError, Key
+from hdenet.api.connection import Exchange
 from hdenet.api.logs import fields, log
 from hdenet.api.mlflow import Mlflow
 from hdenet.api.native import Native
 from hdenet.api.open_inference import OpenInference
 from hdenet.api.service import Service
-from hdenet.api.wire import Call, Codec, InternalError, Reply
+from hdenet.api.wire import Call, Codec, Headers, InternalError, Reply
 from hdenet.errors import HdenetError, quote
 
 _NATIVE, _OPEN_INFERENCE, _MLFLOW = Native(), OpenInference(), Mlflow()
@@ -33,7 +34,6 @@ _KEYLESS = re.compile(r"/(healthz|readyz|ping|health|v2/health/(live|ready)|docs
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,64}")
 _STATUS_HEADERS = {
     401: [(b"www-authenticate", b"Bearer")],
-    408: [(b"connection", b"close")],
     503: [(b"retry-after", b"1")],
 }
 _FLAGS = {
@@ -51,7 +51,7 @@ class Gateway:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._rest(scope, receive, send)
-        started = perf_counter()
+        started, exchange = perf_counter(), Exchange(scope)
         headers = dict(scope["headers"])
         request_id = headers.get(b"x-request-id")
         if request_id is None or not _REQUEST_ID.fullmatch(request_id):
@@ -65,7 +65,7 @@ class Gateway:
             if route is not None:
                 served = self._service.find(*route[1:])
                 call = _call(headers, scope["query_string"])
-                reply = await self._service.answer(codec, served, call, scope, receive)
+                reply = await self._service.answer(codec, served, call, exchange)
         except DisconnectedError:
             return None
         except HdenetError as error:
@@ -82,7 +82,7 @@ class Gateway:
         seconds = perf_counter() - started
         metrics.requests(model, reply.status).inc()
         if served and reply.status == 200:
-            served.request_seconds.observe(seconds)
+            served.request_seconds.note(seconds)
         if self._service.settings.access_log or reply.status not in (200, 503):
             details = fields(
                 request_id=request_id.decode(),
@@ -92,7 +92,7 @@ class Gateway:
                 columns=columns,
             )
             log.info("request", extra=details)
-        return await _send(reply, request_id, send)
+        return await exchange.send(reply.status, _headers(reply, request_id), reply.body)
 
 
 def _route(path: str) -> tuple[Codec, str | None, str | None] | None:
@@ -118,13 +118,11 @@ def _call(headers: dict[bytes, bytes], query_string: bytes) -> Call:
     return Call(headers, explain=flags["explain"], keep_going=flags["on_error"], query=query)
 
 
-async def _send(reply: Reply, request_id: bytes, send: Send) -> None:
-    headers = [
+def _headers(reply: Reply, request_id: bytes) -> Headers:
+    return [
         (b"content-type", reply.content_type),
         (b"content-length", b"%d" % len(reply.body)),
         (b"x-request-id", request_id),
         *reply.headers,
         *_STATUS_HEADERS.get(reply.status, ()),
     ]
-    await send({"type": "http.response.start", "status": reply.status, "headers": headers})
-    await send({"type": "http.response.body", "body": reply.body})

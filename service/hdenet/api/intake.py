@@ -9,12 +9,14 @@ from typing import Any, get_args
 import msgspec
 from pydantic_core import from_json
 
+from hdenet.api.limits import check_rows, check_structure, count_containers
+from hdenet.api.plain_rows import PlainRows
 from hdenet.api.settings import Settings
-from hdenet.api.validation import RowValidator, check_rows, check_structure, count_containers
+from hdenet.api.validation import RowValidator
 from hdenet.api.wire import Call
 from hdenet.errors import MAX_PROBLEMS, DataError, HdenetError, LimitError, Problem, quote
 from hdenet.model import names
-from hdenet.model.cells import Cells, joined
+from hdenet.model.cells import Cells, is_arrow, joined
 from hdenet.model.encoding import Encoded, Encoder
 from hdenet.model.notation import PLAIN, Notation
 from hdenet.model.schema import DateOrder, DecimalMark, Schema
@@ -30,18 +32,19 @@ class Intake:
     def __init__(self, schema: Schema, settings: Settings) -> None:
         self.encoder = Encoder(schema)
         self.validator = RowValidator(schema)
+        self._plain_rows = PlainRows(schema, self.encoder)
         self.settings = settings
         self.target = schema.target
 
     def from_json(self, call: Call) -> Encoded:
         """A list of rows, `{"rows": ...}` or `{"columns": ..., "data": ...}`."""
-        body, n_containers = self._screen(call.body, self.settings.max_rows)
-        if valid := self.validator.columns(body):
-            columns, are_plain = valid
-            if not self._may_be_too_wide(body, n_rows := len(columns[0])):
-                self._check_depth(body, n_containers - n_rows)
-                self.check_rows(n_rows, call)
-                return self.from_columns(columns, call, numbers_are_plain=are_plain)
+        settings = self.settings
+        body, n_containers = self._screen(call.body, settings.max_rows)
+        plain = self._plain_rows.encode(body, _notation(call), settings.strict, settings.max_rows)
+        if plain and not self._may_be_too_wide(body, n_rows := len(plain.values)):
+            self._check_depth(body, n_containers - n_rows)
+            self.check_rows(n_rows, call)
+            return plain
         document = self._parse(body, n_containers)
         if isinstance(document, dict) and "columns" in document and "rows" not in document:
             return self.from_lists(document["columns"], document.get("data"), call)
@@ -100,15 +103,21 @@ class Intake:
             raise HdenetError(f"the body is not a valid Arrow IPC stream: {error}") from None
 
     def from_columns(
-        self, columns: Sequence[Cells], call: Call, notation: Notation | None = None, **known: Any
+        self,
+        columns: Sequence[Cells],
+        call: Call,
+        notation: Notation | None = None,
+        failed: Errors = None,
     ) -> Encoded:
-        """`known` is what `Encoder.encode` may be told about the cells beforehand."""
+        """`failed` rows are already known to be bad."""
+        is_json = not any(map(is_arrow, columns))
         return self.encoder.encode(
             columns,
             notation or _notation(call),
             strict=self.settings.strict,
             keep_going=call.keep_going,
-            **known,
+            failed=failed,
+            numbers_are_plain=is_json and self.validator.is_plain(columns),
         )
 
     def check_rows(self, n_rows: int, call: Call) -> None:
@@ -132,7 +141,7 @@ class Intake:
         return body, n_containers
 
     def _may_be_too_wide(self, body: bytes, n_rows: int) -> bool:
-        """The validator drops extra keys unseen, but each one takes a colon and four more bytes."""
+        """Plain rows drop extra keys unseen, but each one takes a colon and four more bytes."""
         most_keys = self.settings.max_columns * max(1, n_rows)
         return len(body) > 5 * most_keys and body.count(b":") > most_keys
 

@@ -26,6 +26,8 @@ from hdenet.model.encoding import Encoded
 from hdenet.model.predictions import Predictions
 from hdenet.model.schema import Schema
 
+_LIGHT_LOAD = 2 * MIB
+"""With one core, threads only keep the loop responsive. It can do without below this backlog."""
 _BULK_BODY = 5 * MIB
 """Parsing holds the interpreter, so a body larger than this is parsed in another process."""
 
@@ -33,19 +35,26 @@ _BULK_BODY = 5 * MIB
 class Lanes:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._medium = ThreadPoolExecutor(threads_per_worker(settings), "medium")
+        n_threads = threads_per_worker(settings)
+        self._light_load = _LIGHT_LOAD if n_threads == 1 else 0
+        self._medium = ThreadPoolExecutor(n_threads, "medium")
         self._bulk = ThreadPoolExecutor(1, "bulk")
         self._explaining = ThreadPoolExecutor(1, "explain")
         self._parser: ProcessPoolExecutor | None = None
 
-    async def answer(self, codec: Codec, served: Served, call: Call) -> Reply:
+    async def answer(
+        self, codec: Codec, served: Served, call: Call, backlog: int, is_alone: bool
+    ) -> Reply:
+        """`backlog` is the bytes of all large bodies in flight."""
         started = perf_counter()
         decoded = None
-        if len(call.body) <= SMALL_BODY and not call.explain:
+        if (len(call.body) <= SMALL_BODY or backlog <= self._light_load) and not call.explain:
             encoded, echo = decoded = codec.decode(call, served.intake)
-            metrics.DECODE.observe(perf_counter() - started)
-            if len(encoded.values) <= MAX_BATCH_ROWS:
-                predictions = await served.batcher.submit(encoded.values)
+            metrics.DECODE.note(perf_counter() - started)
+            if len(values := encoded.values) <= MAX_BATCH_ROWS:
+                predictions = (
+                    served.predict(values) if is_alone else await served.batcher.submit(values)
+                )
                 return _finish(codec, served, call, encoded, echo, predictions)
         lane = self._bulk if len(call.body) > _BULK_BODY else self._medium
         return await asyncio.get_running_loop().run_in_executor(
@@ -68,13 +77,13 @@ class Lanes:
         submitted: float,
     ) -> Reply:
         started = perf_counter()
-        metrics.QUEUE.observe(started - submitted)
+        metrics.QUEUE.note(started - submitted)
         if decoded is None:
             if len(call.body) > _BULK_BODY and call.media_type != ARROW:
                 decoded = self._decode_apart(codec, served, call)
             else:
                 decoded = codec.decode(call, served.intake)
-            metrics.DECODE.observe(perf_counter() - started)
+            metrics.DECODE.note(perf_counter() - started)
         call.body = b""
         encoded, echo = decoded
         return _finish(codec, served, call, encoded, echo, served.predict(encoded.values))
@@ -98,12 +107,12 @@ def _finish(
     started = perf_counter()
     predictions = served.model.complete(predictions, encoded, explained=call.explain)
     if call.explain:
-        metrics.EXPLAIN.observe(perf_counter() - started)
+        metrics.EXPLAIN.note(perf_counter() - started)
         started = perf_counter()
     reply = codec.encode(predictions, served, call, echo)
     if encoded.n_blank_rows:
         reply.headers = [*reply.headers, (b"x-blank-rows", b"%d" % encoded.n_blank_rows)]
-    metrics.ENCODE.observe(perf_counter() - started)
+    metrics.ENCODE.note(perf_counter() - started)
     return reply
 
 

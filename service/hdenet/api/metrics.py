@@ -2,6 +2,7 @@
 
 import functools
 
+import numpy as np
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 NO_MODEL = ""
@@ -13,18 +14,39 @@ _ROWS = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096, 16_384, 65_536]
 
 disable_created_metrics()
 
+
+class BulkHistogram(Histogram):
+    """Notes samples and counts them later, since `observe` is slow beside a one-row request."""
+
+    def _metric_init(self) -> None:
+        super()._metric_init()
+        self._noted: list[float] = []
+        self.note = self._noted.append
+        _histograms.append(self)
+
+    def count_noted(self) -> None:
+        samples = np.array(self._noted[:], float)
+        del self._noted[: len(samples)]  # other threads may have added more
+        counts = np.bincount(np.searchsorted(self._upper_bounds, samples))
+        for i in np.flatnonzero(counts):
+            self._buckets[i].inc(int(counts[i]))
+        self._sum.inc(float(samples.sum()))
+
+
+_histograms: list[BulkHistogram] = []
+
 REQUESTS = Counter("hdenet_requests", "Prediction requests answered.", ["model", "status"])
 ROWS = Counter("hdenet_rows", "Rows scored.", ["model"])
-REQUEST_SECONDS = Histogram(
+REQUEST_SECONDS = BulkHistogram(
     "hdenet_request_seconds", "From a request's headers to its reply.", ["model"], buckets=_SECONDS
 )
-_STAGE_SECONDS = Histogram(
+_STAGE_SECONDS = BulkHistogram(
     "hdenet_stage_seconds", "Time in each stage of a request.", ["stage"], buckets=_SECONDS
 )
 DECODE, INFERENCE, EXPLAIN, ENCODE, QUEUE = (
     _STAGE_SECONDS.labels(stage) for stage in ("decode", "inference", "explain", "encode", "queue")
 )
-BATCH_ROWS = Histogram("hdenet_batch_rows", "Rows in each batch.", ["model"], buckets=_ROWS)
+BATCH_ROWS = BulkHistogram("hdenet_batch_rows", "Rows in each batch.", ["model"], buckets=_ROWS)
 QUEUE_REQUESTS = Gauge(
     "hdenet_queue_requests",
     "Most requests in flight in the last second.",
@@ -46,3 +68,9 @@ UNUSUAL_CELLS = Counter(
 @functools.cache
 def requests(model: str, status: int) -> Counter:
     return REQUESTS.labels(model, status)
+
+
+def count_noted() -> None:
+    """Bring the histograms up to date. One thread at a time may."""
+    for histogram in _histograms:
+        histogram.count_noted()

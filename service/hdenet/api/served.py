@@ -46,8 +46,8 @@ class Served:
         predictions = self.model.predict(values)
         self.drift.observe(values, predictions)
         self._rows.inc(len(values))
-        self._batch_rows.observe(len(values))
-        metrics.INFERENCE.observe(time.perf_counter() - started)
+        self._batch_rows.note(len(values))
+        metrics.INFERENCE.note(time.perf_counter() - started)
         return predictions
 
     def describe(self) -> dict[str, object]:

@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from hdenet.api import logs
-from hdenet.api.admission import SHED
 from hdenet.api.app import create_app
+from hdenet.api.connection import Connection
 from hdenet.api.gateway import Gateway
 from hdenet.api.registry import choose_default
 from hdenet.api.service import Service
@@ -26,26 +25,7 @@ from hdenet.errors import HdenetError
 from hdenet.model import file
 from hdenet.model.session import choose_provider
 
-_SPARE_TASKS = 64
 _KEEP_ALIVE_SECONDS = 75  # longer than load balancers keep theirs, so they close first
-
-
-class _Connection(HttpToolsProtocol):
-    """Drops the bodies of requests that are far behind the queue, as they arrive.
-
-    uvicorn reads from every ready connection before it starts any of their requests, so the
-    gateway's own admission comes too late to keep thousands of bodies out of memory.
-    """
-
-    def __init__(self, max_queue: int, **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self._most_tasks = 2 * max_queue + _SPARE_TASKS  # finished ones linger for a turn
-
-    def on_body(self, body: bytes) -> None:
-        if len(self.tasks) > self._most_tasks:
-            self.scope[SHED] = True  # type: ignore[literal-required]
-        if SHED not in self.scope:
-            super().on_body(body)
 
 
 class _Workers(Multiprocess):
@@ -105,7 +85,7 @@ def _config(factory: Any, settings: Settings) -> uvicorn.Config:
         factory,
         factory=True,
         workers=settings.workers,
-        http=functools.partial(_Connection, settings.max_queue),  # type: ignore[arg-type]
+        http=functools.partial(Connection, settings.max_queue),  # type: ignore[arg-type]
         ws="none",
         lifespan="on",
         log_config=logs.CONFIG,

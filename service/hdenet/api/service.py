@@ -9,9 +9,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from types import FrameType
 
-from starlette.types import Receive, Scope
-
 from hdenet.api.admission import Admission
+from hdenet.api.connection import Exchange
 from hdenet.api.exposition import Exposition
 from hdenet.api.lanes import Lanes
 from hdenet.api.logs import log
@@ -42,13 +41,12 @@ class Service:
             raise NotFoundError(f"no version {quote(version)}; serving {served.model.version}")
         return served
 
-    async def answer(
-        self, codec: Codec, served: Served, call: Call, scope: Scope, receive: Receive
-    ) -> Reply:
+    async def answer(self, codec: Codec, served: Served, call: Call, exchange: Exchange) -> Reply:
         ticket = self._admission.enter(call)
         try:
-            call.body = await self._admission.read(call, ticket, scope, receive)
-            return await self._lanes.answer(codec, served, call)
+            call.body = await self._admission.read(call, ticket, exchange)
+            backlog = self._admission.n_bytes
+            return await self._lanes.answer(codec, served, call, backlog, exchange.is_alone)
         finally:
             self._admission.leave(ticket)
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import struct
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -57,6 +58,10 @@ def as_objects(cells: Cells) -> Sequence[Any]:
     return objects
 
 
+def cell_of(cells: Cells, row: int) -> Any:
+    return as_objects(cells[row : row + 1])[0]
+
+
 def distinct(cells: Cells) -> tuple[Sequence[Any], NDArray[np.integer[Any]]]:
     """The different cells, and for each row its index among them."""
     if is_arrow(cells):
@@ -93,12 +98,20 @@ def read_cells(cells: Cells, read: Callable[[Any], float]) -> Floats:
     return results.take(indices)
 
 
+def as_floats(cells: Sequence[float | None]) -> Floats:
+    """NaN for None. The array may be read-only."""
+    try:  # three times as fast as NumPy, but for numbers alone
+        return np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
+    except struct.error:
+        return np.fromiter(cells, np.float64, len(cells))
+
+
 def plain_numbers(cells: Cells, notation: Notation) -> Floats | None:
     """The values in one native call, or None if some cell needs `to_number`."""
     if isinstance(cells, list | tuple):
         if _PLAIN_NUMBERS.issuperset(map(type, cells)):
             with suppress(OverflowError):
-                return np.fromiter(cells, np.float64, len(cells))
+                return as_floats(cells)
         return None
     import pyarrow as pa
 
@@ -140,9 +153,9 @@ def refused(values: Floats) -> NDArray[np.bool_]:
     return np.abs(values) > LARGEST
 
 
-def why_refused(cells: Cells, row: int, read: Callable[[Any], object]) -> str:
+def why_refused(cell: object, read: Callable[[Any], object]) -> str:
     try:
-        read(as_objects(cells[row : row + 1])[0])
+        read(cell)
     except CellError as error:
         return str(error)
     raise AssertionError("the cell was refused in bulk but accepted alone")

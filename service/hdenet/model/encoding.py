@@ -1,9 +1,10 @@
 """The one encoder between users' cells and the graph, for training and every interface."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import chain
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from hdenet.model.categories import Codes
 from hdenet.model.cells import (
     Cells,
     Floats,
-    as_objects,
+    as_floats,
+    cell_of,
     plain_numbers,
     read_cells,
     read_numbers,
@@ -50,11 +52,23 @@ class Encoded:
     """Rows that cannot be scored. They have no place in `values`."""
     n_blank_rows: int = 0
 
+    @classmethod
+    def joined(cls, parts: Sequence["Encoded"]) -> "Encoded":
+        """Runs of rows, none of which failed, as one."""
+        if len(parts) == 1:
+            return parts[0]
+        whole, start = cls(np.concatenate([part.values.T for part in parts], axis=1).T), 0
+        for part in parts:
+            whole.warnings.update({start + row: notes for row, notes in part.warnings.items()})
+            start += len(part.values)
+        return whole
+
 
 class Encoder:
     def __init__(self, schema: Schema) -> None:
         self.columns = schema.graph_columns
         self.names = [column.name for column in self.columns]
+        self.positions = {name: j for j, name in enumerate(self.names)}
         self._plain = Notation(na_tokens=frozenset(schema.na_tokens))
         self._numbers = [c for c in self.columns if isinstance(c, NumberColumn)]
         self._times = [c for c in self.columns if isinstance(c, TimeColumn)]
@@ -64,7 +78,7 @@ class Encoder:
         self._codes = self._build_codes(self._plain)
 
         self.usual_low, self.usual_high = np.array([_usual_range(c) for c in self.columns]).T
-        self._never_missing = np.array([column.missing_share == 0 for column in self.columns])
+        self._may_be_missing = np.array([column.missing_share > 0 for column in self.columns])
         self._center = np.array([column.center for column in measures])
         self._scale = np.array([column.scale for column in measures])
         # A number is held at the edge of its usual range. A trend is not extrapolated at all.
@@ -92,8 +106,33 @@ class Encoder:
         """
         notation = self._with_tokens(notation)
         values = self._read(columns, notation, numbers_are_plain)
-        flagged = (values < self.usual_low) | (values > self.usual_high)
-        flagged |= np.isnan(values) & self._never_missing
+        return self.review(
+            values,
+            lambda row, j: cell_of(columns[j], row),
+            notation,
+            strict=strict,
+            keep_going=keep_going,
+            failed=failed,
+        )
+
+    def review(
+        self,
+        values: Floats,
+        cell_at: Callable[[int, int], object],
+        notation: Notation,
+        *,
+        strict: bool,
+        keep_going: bool = False,
+        failed: dict[int, Problem] | None = None,
+    ) -> Encoded:
+        """The second half of `encode`: find the bad and the unusual among cells that are read."""
+        notation = self._with_tokens(notation)
+        self._drop_tokens(values, notation)
+        is_usual = values >= self.usual_low
+        is_usual &= values <= self.usual_high
+        if not failed and np.count_nonzero(is_usual) == is_usual.size:
+            return Encoded(values)
+        flagged = ~(is_usual | np.isnan(values) & self._may_be_missing)
         if not (failed or np.count_nonzero(flagged)):
             return Encoded(values)
 
@@ -102,9 +141,9 @@ class Encoder:
 
         def problem(row: int, j: int) -> Problem:
             if unreadable[row, j]:
-                text = why_refused(columns[j], row, self._reader(j, notation))
+                text = why_refused(cell_at(row, j), self.reader(j, notation))
             else:
-                text = self._unusual(j, values[row, j], columns[j][row : row + 1])
+                text = self._unusual(j, values[row, j], cell_at(row, j))
             return Problem(row, self.names[j], text)
 
         is_bad_row = np.asarray(bad.any(axis=1))
@@ -136,10 +175,11 @@ class Encoder:
         """Read a training table, in which nothing is unusual and only `rows` must be readable."""
         notation = self._with_tokens(notation)
         values = self._read(columns, notation)
+        self._drop_tokens(values, notation)
         for j, cells in enumerate(columns):
             if (bad := refused(values[:, j]) & rows).any():
                 row = int(bad.argmax())
-                reason = why_refused(cells, row, self._reader(j, notation))
+                reason = why_refused(cell_of(cells, row), self.reader(j, notation))
                 raise DataError.of([Problem(row, self.names[j], reason)])
         return values
 
@@ -167,6 +207,17 @@ class Encoder:
             inputs["categories"] = nodes.astype(np.int32, order="C")
         return inputs
 
+    def read_primitives(self, j: int, cells: list[Any], notation: Notation) -> Iterable[float]:
+        """A time or category column of JSON's primitives. A bad cell may raise `CellError`."""
+        if j >= self.n_measures:
+            return map(self._codes[j - self.n_measures].__getitem__, cells)
+        return map(self.reader(j, self._with_tokens(notation)), cells)
+
+    def _drop_tokens(self, values: Floats, notation: Notation) -> None:
+        if notation.na_tokens:
+            numbers = values[:, : len(self._numbers)]
+            numbers[:] = without_tokens(numbers, notation)
+
     def _with_tokens(self, notation: Notation) -> Notation:
         if notation is PLAIN:
             return self._plain
@@ -189,17 +240,17 @@ class Encoder:
 
         block = None
         if numbers_are_plain:
-            block = np.fromiter(chain.from_iterable(columns[:n_numbers]), float, n_numbers * n_rows)
+            block = as_floats(_chained(columns[:n_numbers]))
         elif in_blocks:
-            block = plain_numbers(list(chain.from_iterable(columns[:n_numbers])), notation)
+            block = plain_numbers(_chained(columns[:n_numbers]), notation)
         if block is not None:
-            values[:n_numbers] = without_tokens(block, notation).reshape(n_numbers, n_rows)
+            values[:n_numbers] = block.reshape(n_numbers, n_rows)
         else:
             for j, number in enumerate(self._numbers):
                 values[j] = read_numbers(columns[j], _number_notation(number, notation))
 
         for j in range(n_numbers, self.n_measures):
-            values[j] = read_cells(columns[j], self._reader(j, notation))
+            values[j] = read_cells(columns[j], self.reader(j, notation))
 
         categorical = columns[self.n_measures :]
         if in_blocks:
@@ -219,7 +270,7 @@ class Encoder:
             values[j] = read_cells(cells, codes.read)
         return values.T
 
-    def _reader(self, j: int, notation: Notation) -> Callable[[Any], float]:
+    def reader(self, j: int, notation: Notation = PLAIN) -> Callable[[Any], float]:
         column = self.columns[j]
         if isinstance(column, NumberColumn):
             return partial(to_number, notation=_number_notation(column, notation))
@@ -229,17 +280,21 @@ class Encoder:
             return partial(times.to_seconds, notation=notation, column=column)
         return self._codes[j - self.n_measures].read
 
-    def _unusual(self, j: int, value: float, cell: Cells) -> str:
+    def _unusual(self, j: int, value: float, cell: object) -> str:
         column = self.columns[j]
         if value != value:
             return "is missing, but was never missing in training"
         if isinstance(column, CategoryColumn):
-            return f"unknown category {quote(as_objects(cell)[0])}"
+            return f"unknown category {quote(cell)}"
         show = times.iso if isinstance(column, TimeColumn) else "{:.10g}".format
         return (
             f"{show(value)} is far outside the training range "
             f"{show(column.low)} to {show(column.high)}"
         )
+
+
+def _chained(columns: Sequence[Cells]) -> list[Any]:
+    return reduce(iadd, columns, [])
 
 
 def _usual_range(column: Column) -> tuple[float, float]:

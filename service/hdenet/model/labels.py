@@ -4,7 +4,15 @@ import math
 
 from hdenet.errors import CellError, DataError, Problem, listing, quote
 from hdenet.model.categories import UNKNOWN, Codes
-from hdenet.model.cells import Cells, Floats, read_cells, read_numbers, refused, why_refused
+from hdenet.model.cells import (
+    Cells,
+    Floats,
+    cell_of,
+    read_cells,
+    read_numbers,
+    refused,
+    why_refused,
+)
 from hdenet.model.notation import Notation
 from hdenet.model.numbers import is_missing_word, to_number
 from hdenet.model.predictions import label_text
@@ -29,5 +37,5 @@ def read_labels(target: Target, cells: Cells, notation: Notation) -> Floats:
     labels = read_numbers(cells, notation) if is_regression else read_cells(cells, read)
     if (bad := refused(labels)).any():
         row = int(bad.argmax())
-        raise DataError.of([Problem(row, target.name, why_refused(cells, row, read))])
+        raise DataError.of([Problem(row, target.name, why_refused(cell_of(cells, row), read))])
     return labels

@@ -4,7 +4,9 @@ import contextlib
 import functools
 import importlib.util
 import io
+import math
 import os
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
@@ -25,9 +27,12 @@ CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 OUTPUT = "output"
 
 # On a CPU a tile's activations stay in cache. On both, tiles bound the memory arena.
-_CPU_TILE_CELLS, _CPU_TILE_ROWS, _CUDA_TILE_ROWS = 18_000, (64, 1024), 16_384
+_CPU_TILE_CELLS, _CPU_TILE_ROWS, _CUDA_TILE_ROWS = 18_000, (64, 384), 2048
 
-_CUDA_OPTIONS = {"use_tf32": "0"}  # TF32 would move probabilities by about 1e-3
+_CUDA_OPTIONS = {
+    "use_tf32": "0",  # TF32 would move probabilities by about 1e-3
+    "cudnn_conv_algo_search": "HEURISTIC",
+}
 _FATAL_ONLY = 4
 _DRIVER_FILES = [  # on Linux, under WSL, and on Windows
     Path("/dev/nvidiactl"),
@@ -51,12 +56,14 @@ class Session:
     def run(self, inputs: Inputs, n_rows: int) -> NDArray[np.float32]:
         if n_rows <= self._tile_rows:
             return self._run_tile(inputs)
-        tiles = [
-            {name: array[start : start + self._tile_rows] for name, array in inputs.items()}
-            for start in range(0, n_rows, self._tile_rows)
-        ]
-        each = _pool(self._n_threads).map if self._n_threads > 1 else map
-        return np.concatenate(list(each(self._run_tile, tiles)))
+        n_parts = min(self._n_threads, math.ceil(n_rows / self._tile_rows))
+        each = _pool(self._n_threads).map if n_parts > 1 else map
+        parts = each(self._run_tiles, _split(inputs, n_parts))
+        return np.concatenate([output for outputs in parts for output in outputs])
+
+    def _run_tiles(self, inputs: Inputs) -> list[NDArray[np.float32]]:
+        n_tiles = math.ceil(_n_rows(inputs) / self._tile_rows)
+        return list(map(self._run_tile, _split(inputs, n_tiles)))
 
     def _run_tile(self, inputs: Inputs) -> NDArray[np.float32]:
         if self.provider == CUDA:
@@ -65,14 +72,30 @@ class Session:
         return output
 
     def _run_bound(self, inputs: Inputs) -> NDArray[np.float32]:
-        """One copy to the device for each input, and one back."""
-        binding = self._session.io_binding()
-        for name, array in inputs.items():
+        """One copy to the device for each input, and one back.
+
+        Every tile is padded to one size, since cuDNN plans anew whenever a shape changes.
+        """
+        n_rows, binding = _n_rows(inputs), self._session.io_binding()
+        spare = (0, self._tile_rows - n_rows), (0, 0)
+        padded = {name: np.pad(array, spare) for name, array in inputs.items()}
+        for name, array in padded.items():
             binding.bind_cpu_input(name, array)
         binding.bind_output(OUTPUT, "cpu")
         self._session.run_with_iobinding(binding)
         output: NDArray[np.float32] = binding.copy_outputs_to_cpu()[0]
-        return output
+        return output[:n_rows]
+
+
+def _n_rows(inputs: Inputs) -> int:
+    return len(next(iter(inputs.values())))
+
+
+def _split(inputs: Inputs, n_parts: int) -> Iterator[Inputs]:
+    n_rows = _n_rows(inputs)
+    size = math.ceil(n_rows / n_parts)
+    for start in range(0, n_rows, size):
+        yield {name: array[start : start + size] for name, array in inputs.items()}
 
 
 def choose_provider(device: Device) -> str:

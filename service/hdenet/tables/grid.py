@@ -8,7 +8,7 @@ from typing import Any
 
 from hdenet.errors import DataError, quote
 from hdenet.model import names
-from hdenet.model.cells import Cells, as_objects, distinct
+from hdenet.model.cells import Cells, cell_of, distinct
 from hdenet.tables.chunk import Chunk, ReadOptions, check_width
 from hdenet.tables.records import transpose
 
@@ -115,7 +115,7 @@ def refuse_totals(chunk: Chunk) -> None:
 
 
 def _last(cells: Cells) -> object:
-    cell = as_objects(cells[-1:])[0]
+    cell = cell_of(cells, len(cells) - 1)
     return None if is_empty(cell) else cell
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 import onnx
 import torch
-from torch import Tensor
 
 from hdenet import __version__
 from hdenet.errors import HdenetError
@@ -15,6 +14,7 @@ from hdenet.model.cells import Floats
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.schema import Card, Schema
 from hdenet.model.session import OUTPUT
+from hdenet_training.compiler import layers
 from hdenet_training.compiler.first_layer import FirstLayer, Inputs
 from hdenet_training.compiler.graph import FLOAT, INT32, Graph
 from hdenet_training.network.examples import network_inputs
@@ -57,29 +57,23 @@ def compile_graph(
     """The output is the sum over networks of their members' mean, then a softmax for classes."""
     graph, inputs, embeddings = Graph(), Inputs(), networks[0].embeddings
     if embeddings.n_numbers:
-        numbers = graph.input("numbers", FLOAT, embeddings.n_numbers)
-        is_missing = graph.op("IsNaN", numbers)
-        inputs.numbers = graph.op("Where", is_missing, 0.0, numbers)
-        inputs.missing = graph.op("Cast", is_missing, to=FLOAT)
+        inputs.numbers = graph.input("numbers", FLOAT, embeddings.n_numbers)
     if embeddings.category_sizes:
         inputs.categories = graph.input("categories", INT32, len(embeddings.category_sizes))
 
-    outputs = []
+    outputs, n_outputs = [], len(networks[0].biases[-1][0])
     for network in map(_in_float64, networks):
         _, *hidden, (last_weight, last_bias) = network.layers()
-        n_members = len(last_weight)
-        # A product for each member lets onnxruntime pack its weights once and fuse the ReLU. It
-        # then also sums in one order whatever the batch, so a row scores the same in any.
-        for m, first in enumerate(FirstLayer(network).emit(graph, inputs, fold)):
-            x = _dense(graph, first.source, first.weight, first.bias, first.is_transposed)
-            for weight, bias in hidden:
-                x = _dense(graph, graph.op("Relu", x), weight[m], bias[m, :, 0])
-            weight, bias = last_weight[m] / n_members, last_bias[m, :, 0] / n_members
-            outputs.append(_dense(graph, graph.op("Relu", x), weight, bias))
+        x = FirstLayer(network).emit(graph, inputs, fold)
+        for weight, bias in hidden:
+            x = graph.op("Relu", layers.dense(graph, x, weight, bias))
+        mean = last_weight.transpose(0, 1).flatten(1)[None] / len(last_weight)
+        outputs.append(layers.dense(graph, x, mean, last_bias.mean(dim=0)))
     total = graph.op("Sum", *outputs) if len(outputs) > 1 else outputs[0]
+    logits = layers.as_rows(graph, total, n_outputs)
     if is_classifier:
-        graph.op("Softmax", total, axis=1)
-    return graph.finish(OUTPUT, len(networks[0].biases[-1][0]))
+        graph.op("Softmax", logits, axis=1)
+    return graph.finish(OUTPUT, n_outputs)
 
 
 def torch_outputs(networks: Sequence[HDENet], schema: Schema, values: Floats) -> Floats:
@@ -103,7 +97,3 @@ def parity(networks: Sequence[HDENet], model: CompiledModel, values: Floats) -> 
 
 def _in_float64(network: HDENet) -> HDENet:
     return copy.deepcopy(network).double().eval().requires_grad_(False)
-
-
-def _dense(graph: Graph, x: str, weight: Tensor, bias: Tensor, is_transposed: bool = False) -> str:
-    return graph.op("Gemm", x, weight.T.contiguous(), bias, transA=int(is_transposed))

@@ -5,11 +5,14 @@ Equation 4 and the layer's weights collapse into one matrix. That is cheaper whe
 few functions, as with linear routing. With many bins it is cheaper to form the embeddings first.
 """
 
+import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
+from hdenet_training.compiler import layers
 from hdenet_training.compiler.graph import FLOAT, Graph
 from hdenet_training.network.hde_net import HDENet
 from hdenet_training.network.routing import Basis
@@ -23,18 +26,7 @@ class Inputs:
     """Names in the graph; those of a kind of column that the table lacks are empty."""
 
     numbers: str = ""
-    missing: str = ""
     categories: str = ""
-
-
-@dataclass
-class Product:
-    """One member's first layer: `source @ weight.T + bias`."""
-
-    source: str
-    weight: Tensor
-    bias: Tensor
-    is_transposed: bool = False
 
 
 class FirstLayer:
@@ -60,8 +52,8 @@ class FirstLayer:
             if basis.used.any():
                 self._terms.append((basis, vectors))
 
-    def emit(self, graph: Graph, inputs: Inputs, fold: bool | None) -> list[Product]:
-        """`fold` of None picks the cheaper form."""
+    def emit(self, graph: Graph, inputs: Inputs, fold: bool | None) -> str:
+        """The activations, as `layers` lays them out. `fold` of None picks the cheaper form."""
         if fold is None:
             fold = self._folded_cost() <= self._unfolded_cost()
         can_fold = self._embeddings.relu_bias is None
@@ -80,7 +72,7 @@ class FirstLayer:
         embedding = n_functions * (2 * n_members * d + 4 * _ELEMENT_COST)
         return embedding + n_columns * n_members * d * (d_hidden + 4 * _ELEMENT_COST)
 
-    def _folded(self, graph: Graph, inputs: Inputs) -> list[Product]:
+    def _folded(self, graph: Graph, inputs: Inputs) -> str:
         n_members, _, _, d = self._weight.shape
         n_numbers = self._embeddings.n_numbers
         features: list[str] = []
@@ -93,16 +85,17 @@ class FirstLayer:
 
         numerical = torch.arange(n_numbers)
         bias = self._bias + through_layer(numerical, self._constant).sum(dim=2)
+        if n_numbers:
+            numbers, missing = _without_nan(graph, inputs.numbers)
+            features.append(missing)
+            matrices.append(through_layer(numerical, self._missing[..., 0]))
         for basis, vectors in self._terms:
             columns = basis.used.nonzero()[:, 0]
-            x = inputs.numbers
+            x = numbers
             if not torch.equal(columns, numerical):  # a product repeats columns faster than Gather
                 x = graph.op("MatMul", x, (numerical[:, None] == columns).float())
             features.append(basis.emit(graph, x, lambda c, used=basis.used: c[..., 0][used]))  # type: ignore[misc]
             matrices.append(through_layer(columns, vectors.transpose(1, 2)[basis.used]))
-        if n_numbers:
-            features.append(inputs.missing)
-            matrices.append(through_layer(numerical, self._missing[..., 0]))
 
         sizes = self._embeddings.category_sizes
         tables = self._category_tangents.split(sizes) if sizes else ()
@@ -130,19 +123,18 @@ class FirstLayer:
             unit = torch.eye(n_members * d, dtype=table.dtype).repeat(len(many), 1)
             matrices.append(through_layer(columns, unit))
 
-        source = graph.concat(features, axis=1)
-        return [Product(source, w, b) for w, b in zip(torch.cat(matrices, 2), bias, strict=True)]
+        weight = torch.cat(matrices, 2).flatten(0, 1).T.contiguous()
+        product = graph.op("Gemm", graph.concat(features, axis=1), weight, bias.flatten())
+        return layers.as_image(graph, graph.op("Relu", product), bias.numel())
 
-    def _unfolded(self, graph: Graph, inputs: Inputs) -> list[Product]:
+    def _unfolded(self, graph: Graph, inputs: Inputs) -> str:
         """Rows are the last axis here, so that every broadcast and copy runs over whole tiles."""
         embeddings = self._embeddings
         n_members, _, n_columns, d = self._weight.shape
         parts, bias = [], self._bias
         if embeddings.n_numbers:
-            x, missing = (
-                graph.op("Unsqueeze", graph.op("Transpose", name), [1])
-                for name in (inputs.numbers, inputs.missing)
-            )
+            x = graph.op("Unsqueeze", graph.op("Transpose", inputs.numbers), [1])
+            x, missing = _without_nan(graph, x)
             functions = [basis.emit(graph, x, lambda c: c) for basis, _ in self._terms]
             vectors = torch.cat([*(vectors for _, vectors in self._terms), self._missing], dim=2)
             summed = graph.op("MatMul", vectors, graph.concat([*functions, missing], axis=1))
@@ -160,10 +152,20 @@ class FirstLayer:
             )
             found = graph.op("Gather", self._category_tangents, nodes)
             parts.append(graph.op("Transpose", found, perm=[0, 2, 1]))
-        members = graph.ops(
-            "Split", n_members, graph.concat(parts, 0), axis=1, num_outputs=n_members
+
+        # Bring each member's embeddings together. Copies of column 0, unweighted, fill its block.
+        n_spare = -n_columns % (layers.CHANNEL_BLOCK // math.gcd(d, layers.CHANNEL_BLOCK))
+        columns = torch.tensor([*range(n_columns), *[0] * n_spare])
+        pieces = graph.op("Reshape", graph.concat(parts, 0), [n_columns * n_members, -1])
+        gathered = graph.op(
+            "Gather", pieces, columns * n_members + torch.arange(n_members)[:, None]
         )
-        return [
-            Product(graph.op("Reshape", member, [n_columns * d, -1]), w.flatten(1), b, True)
-            for member, w, b in zip(members, self._weight, bias, strict=True)
-        ]
+        image = graph.op("Reshape", gathered, [1, n_members * len(columns) * d, 1, -1])
+        weight = F.pad(self._weight.flatten(2), (0, n_spare * d))
+        return graph.op("Relu", layers.dense(graph, image, weight, bias))
+
+
+def _without_nan(graph: Graph, x: str) -> tuple[str, str]:
+    """The numbers with zero where one is missing, and 1 or 0 for whether it is."""
+    is_missing = graph.op("IsNaN", x)
+    return graph.op("Where", is_missing, 0.0, x), graph.op("Cast", is_missing, to=FLOAT)

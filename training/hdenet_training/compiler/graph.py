@@ -26,14 +26,10 @@ class Graph:
         return name
 
     def op(self, kind: str, *operands: Operand, **attributes: Any) -> str:
-        return self.ops(kind, 1, *operands, **attributes)[0]
-
-    def ops(self, kind: str, n_outputs: int, *operands: Operand, **attributes: Any) -> list[str]:
         name = f"{kind}_{len(self._nodes)}"
-        outputs = [f"{name}_{i}" for i in range(n_outputs)]
         inputs = [x if isinstance(x, str) else self._constant(x) for x in operands]
-        self._nodes.append(helper.make_node(kind, inputs, outputs, name, **attributes))
-        return outputs
+        self._nodes.append(helper.make_node(kind, inputs, [name], name, **attributes))
+        return name
 
     def concat(self, values: list[str], axis: int) -> str:
         return values[0] if len(values) == 1 else self.op("Concat", *values, axis=axis)

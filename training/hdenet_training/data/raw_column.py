@@ -17,6 +17,7 @@ from hdenet.model.categories import to_category
 from hdenet.model.cells import (
     Cells,
     Floats,
+    cell_of,
     distinct,
     is_arrow,
     is_text,
@@ -123,7 +124,7 @@ class RawColumn:
         bad = refused(values) & self.rows
         if bad.any():
             row, n_more = int(bad.argmax()), int(bad.sum()) - 1
-            reason = why_refused(self.cells, row, read)
+            reason = why_refused(cell_of(self.cells, row), read)
             more = f" ({n_more:,} more cells cannot be read either)" if n_more else ""
             raise self.error(row, f"{reason}{more}{'' if '--' in reason else advice}")
         return values

@@ -1,0 +1,72 @@
+"""uvicorn's HTTP connection, with what ASGI lacks. Only this module knows its insides."""
+
+from typing import Any
+
+from starlette.types import Scope
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from hdenet.api.wire import Headers
+
+_CONNECTION, _SHED = "hdenet.connection", "hdenet.shed"
+_SPARE_TASKS = 64
+
+
+class Connection(HttpToolsProtocol):
+    """Drops the bodies of requests that are far behind the queue, as they arrive.
+
+    uvicorn reads from every ready connection before it starts any of their requests, so the
+    gateway's own admission comes too late to keep thousands of bodies out of memory.
+    """
+
+    def __init__(self, max_queue: int, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._most_tasks = 2 * max_queue + _SPARE_TASKS  # finished ones linger for a turn
+
+    def on_body(self, body: bytes) -> None:
+        if len(self.tasks) > self._most_tasks:
+            self.scope[_SHED] = True  # type: ignore[literal-required]
+        if _SHED not in self.scope:
+            super().on_body(body)
+
+    def _start_asgi_task(self, cycle: Any, app: Any) -> None:
+        cycle.scope[_CONNECTION] = self.tasks, cycle
+        super()._start_asgi_task(cycle, app)
+
+
+class Exchange:
+    """One request's hold on its connection."""
+
+    __slots__ = ("_cycle", "_tasks", "receive")
+
+    def __init__(self, scope: Scope) -> None:
+        self._tasks, self._cycle = scope.pop(_CONNECTION)  # left there, it is a reference cycle
+        self.receive = self._cycle.receive
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether no other request is under way, or about to start."""
+        return len(self._tasks) == 1
+
+    @property
+    def is_shed(self) -> bool:
+        """Whether some of the body was lost to overload."""
+        return _SHED in self._cycle.scope
+
+    async def send(self, status: int, headers: Headers, body: bytes) -> None:
+        """The whole reply in one system call, where ASGI takes two. `headers` are trusted."""
+        cycle = self._cycle
+        if cycle.flow.write_paused and not cycle.disconnected:
+            await cycle.flow.drain()
+        if cycle.disconnected:
+            return
+        is_last = status == 408 or not cycle.keep_alive
+        head = [
+            STATUS_LINE[status],
+            *map(b"%b: %b\r\n".__mod__, (*cycle.default_headers, *headers)),
+        ]
+        head.append(b"connection: close\r\n\r\n" if is_last else b"\r\n")
+        cycle.transport.write(b"".join(head if cycle.scope["method"] == "HEAD" else (*head, body)))
+        cycle.response_started = cycle.response_complete = True
+        if is_last:
+            cycle.transport.close()
+        cycle.on_response()
