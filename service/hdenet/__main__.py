@@ -1,7 +1,6 @@
 """The `hdenet` process: what is set once for the whole interpreter, and then the command."""
 
 import gc
-import sys
 
 from hdenet.cli.main import main
 
@@ -10,9 +9,6 @@ def run() -> None:
     # Imports make many objects and little garbage. Collecting, during them and again at exit,
     # takes a fifth of a short command's time.
     gc.set_threshold(50_000)
-    if sys.argv[1:2] != ["train"]:
-        # Arrow imports pandas wherever it finds it, which takes longer than scoring most files.
-        sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     try:
         main()
     finally:
