@@ -64,7 +64,7 @@ def encoded(
 
 
 def graph_seconds(model: CompiledModel, values: np.ndarray) -> float:
-    inputs = model.encoder.inputs(values)
+    inputs = model.inputs(values)
     return seconds(lambda: model.session.run(inputs, len(values)))
 
 
@@ -166,7 +166,7 @@ def drift() -> Lines:
 
     for shape in SHAPES:
         model, values = encoded(Workload(shape), 1000)
-        counter, predictions = DriftCounter(model.card, model.encoder, 3600), model.predict(values)
+        counter, predictions = DriftCounter(model.card, 3600), model.predict(values)
         cost = seconds(lambda: counter.observe(values, predictions), number=30)  # noqa: B023
         yield f"{shape}: drift takes {1e6 * cost / len(values):.2f} µs a row"
 

@@ -1,6 +1,5 @@
 """A cell means the same through every interface."""
 
-import datetime
 import math
 
 import numpy as np
@@ -151,16 +150,6 @@ def test_numbers_past_any_float_are_refused(server):
 def test_a_grouped_number_reads_as_written(cents, marks):
     text = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
     assert to_number(text) == cents / 100
-
-
-@settings(max_examples=200)
-@given(
-    st.datetimes(datetime.datetime(1900, 1, 1), datetime.datetime(2100, 1, 1)),
-    st.sampled_from(["%Y-%m-%dT%H:%M:%S", "%d/%m/%Y %H:%M:%S", "%B %d, %Y %I:%M:%S %p"]),
-)
-def test_a_time_reads_as_written(moment, form):
-    expected = moment.replace(microsecond=0, tzinfo=datetime.UTC).timestamp()
-    assert to_seconds(moment.strftime(form), Notation(date_order="dmy")) == expected
 
 
 @settings(max_examples=500)

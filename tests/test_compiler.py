@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from hdenet.model.compiled import CompiledModel
+from hdenet.model.session import CUDA
 from hdenet_training.compiler import export as compiler
 from hdenet_training.compiler import layers
 from hdenet_training.network.examples import network_inputs
@@ -41,7 +42,7 @@ def check_against_torch(trained, values, fold):
     for n_rows in (1, 2, 1000):
         expected = network(*network_inputs(model.schema, values[:n_rows])).mean(dim=0).T
         expected = torch.softmax(expected, 1) if model.schema.target.classes else expected
-        actual = model.session.run(model.encoder.inputs(values[:n_rows]), n_rows)
+        actual = model.session.run(model.inputs(values[:n_rows]), n_rows)
         np.testing.assert_allclose(actual, expected, atol=1e-5, rtol=0)
     graph = onnx.load_from_string(data)
     onnx.checker.check_model(graph, full_check=True)
@@ -59,6 +60,15 @@ def test_the_graph_equals_torch(columns, preset, fold):
 @pytest.mark.parametrize("routing", ["quantile", "tree", "periodic", "plr"])
 def test_the_graph_equals_torch_for_each_routing_in_a_regression(routing, fold):
     check_against_torch(*fitted("mixed", "paper", routing, "amount"), fold)
+
+
+@pytest.mark.parametrize("n_rows", [1, 1000])
+def test_the_padded_and_bound_tiles_of_a_gpu_give_the_same_outputs_on_a_cpu(n_rows):
+    trained, values = fitted("mixed", "default")
+    model = CompiledModel(trained.data, "cpu")
+    expected = model.predict(values[:n_rows]).outputs
+    model.session.provider = CUDA
+    np.testing.assert_allclose(model.predict(values[:n_rows]).outputs, expected, atol=1e-6)
 
 
 def test_linear_routing_is_folded_into_the_first_layer():

@@ -55,7 +55,7 @@ def test_drift_is_quiet_on_few_rows_and_then_shows_the_shifted_columns_alone(mod
 
 def test_old_traffic_leaves_the_window():
     model, now = CompiledModel.open(DEMO), [0.0]
-    counter = DriftCounter(model.card, model.encoder, window=60, clock=lambda: now[0])
+    counter = DriftCounter(model.card, window=60, clock=lambda: now[0])
     totals = []
     for now[0], n_rows in ((0, 100), (40, 10), (70, 1)):
         rows = background(model.schema, n_rows)

@@ -114,3 +114,17 @@ def test_a_full_queue_sheds_with_retry_after_and_recovers():
                 assert server.post("/predict", json=[]).headers["retry-after"] == "1"
                 assert server.get("/readyz").is_success
         eventually(lambda: server.post("/predict", json=PADDED).is_success)
+
+
+def test_only_bulk_text_that_needs_the_general_parser_starts_the_helper_process():
+    rows = [PENGUIN | {"note": "x" * 1000}] * 6000
+    with Server() as server:
+        expected = server.predict(rows)
+        assert len(server.pids()) == 1
+        assert (
+            server.post("/predict", content=as_csv(rows), headers=CSV).json()["predictions"]
+            == expected
+        )
+        assert len(server.pids()) > 1
+        refused = server.post("/predict", json=[*rows, PENGUIN | {"body_mass_g": "heavy"}])
+        assert refused.json()["details"][0]["row"] == 6000

@@ -252,3 +252,30 @@ def test_threads_follow_the_containers_quota(tmp_path, files):
     for name, text in files.items():
         (tmp_path / name).write_text(f"{text}\n")
     assert usable_cores(tmp_path) == 1
+
+
+def test_pipelined_requests_are_answered_in_order_and_a_head_gets_no_body():
+    def request(method, name, body="", more=""):
+        head = f"{method} /predict HTTP/1.1\r\nhost: x\r\nx-request-id: {name}\r\n{more}"
+        return f"{head}content-length: {len(body)}\r\n\r\n{body}".encode()
+
+    key, body = "x-api-key: k\r\n", json.dumps([PENGUIN])
+    with (
+        Server(env={"HDENET_API_KEY": "k"}) as server,
+        socket.create_connection(("127.0.0.1", server.port), 30) as connection,
+    ):
+        connection.sendall(request("POST", "a", body, key) + request("HEAD", "b"))
+        connection.sendall(request("POST", "c", body, key + "connection: close\r\n"))
+        replies = b"".join(iter(lambda: connection.recv(4096), b"")).split(b"HTTP/1.1 ")[1:]
+    assert [reply[:3] for reply in replies] == [b"200", b"401", b"200"]
+    assert [reply.split(b"x-request-id: ")[1][:1] for reply in replies] == [b"a", b"b", b"c"]
+    assert replies[1].endswith(b"\r\n\r\n")
+
+
+def test_a_histogram_counts_each_sample_in_the_first_bucket_that_holds_it():
+    with Server() as server:
+        for n_rows in (1, 2, 3, 4, 5, 2000):
+            server.predict([PENGUIN] * n_rows)
+        buckets = {s.labels["le"]: s.value for s in server.samples("hdenet_batch_rows_bucket")}
+        assert [buckets[le] for le in ("1.0", "2.0", "4.0", "1024.0", "+Inf")] == [1, 2, 4, 5, 6]
+        assert server.metric("hdenet_batch_rows_sum") == 2015

@@ -112,7 +112,7 @@ def _check(name: str, port: int, request: bodies.Request, expected: float) -> in
 
 
 def _bare_rate(model: CompiledModel, values: np.ndarray) -> float:
-    inputs = model.encoder.inputs(values)
+    inputs = model.inputs(values)
     times = timeit.repeat(lambda: model.session.run(inputs, len(values)), number=1, repeat=5)
     return len(values) / statistics.median(times)
 

@@ -1,14 +1,25 @@
 """The `hdenet` process: what is set once for the whole interpreter, and then the command."""
 
 import gc
+import sys
 
 from hdenet.cli.main import main
+
+
+class _WithoutPandas:
+    """Arrow imports pandas wherever it finds it, which takes longer than scoring most files."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
 
 
 def run() -> None:
     # Imports make many objects and little garbage. Collecting, during them and again at exit,
     # takes a fifth of a short command's time.
     gc.set_threshold(50_000)
+    if sys.argv[1:2] in (["predict"], ["evaluate"]):
+        sys.meta_path.insert(0, _WithoutPandas())  # type: ignore[arg-type]
     try:
         main()
     finally:

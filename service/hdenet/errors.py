@@ -10,6 +10,7 @@ MAX_PROBLEMS = 20
 
 _MAX_ECHO = 60
 _MAX_LISTED = 5
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +76,7 @@ def quote(value: object) -> str:
         return f"{value:.15g}"
     if not isinstance(value, str | bool):
         return shorten(reprlib.repr(value))
-    text = json.dumps(shorten(value) if isinstance(value, str) else value, ensure_ascii=False)
+    text = _to_json(shorten(value) if isinstance(value, str) else value)
     return text.encode(errors="backslashreplace").decode()
 
 

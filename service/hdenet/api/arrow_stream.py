@@ -4,7 +4,6 @@ import struct
 
 import pyarrow as pa
 
-from hdenet.api.limits import check_rows
 from hdenet.api.settings import Settings
 from hdenet.errors import HdenetError, LimitError
 from hdenet.tables.chunk import check_width
@@ -14,6 +13,7 @@ _HEADER, _DICTIONARY_DATA, _BUFFERS, _COMPRESSION = 2, 1, 2, 3
 
 
 def read_stream(body: bytes, settings: Settings) -> pa.Table:
+    """The table's buffers are not validated yet."""
     try:
         size = sum(map(_unpacked_size, pa.ipc.MessageReader.open_stream(body)))
     except struct.error:
@@ -22,10 +22,7 @@ def read_stream(body: bytes, settings: Settings) -> pa.Table:
         raise LimitError(f"the body unpacks to over {settings.max_body_bytes} bytes")
     reader = pa.ipc.open_stream(body, options=pa.ipc.IpcReadOptions(use_threads=False))
     check_width(len(reader.schema), settings.max_columns)
-    table = reader.read_all()
-    check_rows(table.num_rows, settings.max_rows)
-    table.validate(full=True)  # offsets that point outside a buffer would crash the process
-    return table
+    return reader.read_all()
 
 
 def write_stream(table: pa.Table) -> bytes:

@@ -11,14 +11,15 @@ from pydantic_core import from_json
 
 from hdenet.api.limits import check_rows, check_structure, count_containers
 from hdenet.api.plain_rows import PlainRows
-from hdenet.api.settings import Settings
+from hdenet.api.settings import MIB, Settings
 from hdenet.api.validation import RowValidator
 from hdenet.api.wire import Call
 from hdenet.errors import MAX_PROBLEMS, DataError, HdenetError, LimitError, Problem, quote
 from hdenet.model import names
 from hdenet.model.cells import Cells, is_arrow, joined
-from hdenet.model.encoding import Encoded, Encoder
+from hdenet.model.encoding import Encoder
 from hdenet.model.notation import PLAIN, Notation
+from hdenet.model.review import Encoded
 from hdenet.model.schema import DateOrder, DecimalMark, Schema
 from hdenet.tables import records
 from hdenet.tables.chunk import Chunk, ReadOptions, check_width
@@ -26,10 +27,16 @@ from hdenet.tables.json_files import SHAPES
 from hdenet.tables.reading import read_text, read_whole, settled
 
 Errors = dict[int, Problem] | None
+BULK_BODY = 5 * MIB
+
+
+class BulkTextError(Exception):
+    """Parsing this text would hold the interpreter for too long; do it in another process."""
 
 
 class Intake:
-    def __init__(self, schema: Schema, settings: Settings) -> None:
+    def __init__(self, schema: Schema, settings: Settings, *, takes_bulk: bool = False) -> None:
+        self._takes_bulk = takes_bulk
         self.encoder = Encoder(schema)
         self.validator = RowValidator(schema)
         self._plain_rows = PlainRows(schema, self.encoder)
@@ -72,6 +79,7 @@ class Intake:
         return self._from_rows(lambda e: records.from_lists(header, rows, wanted, e), call)
 
     def from_csv(self, call: Call) -> Encoded:
+        self._check_bulk(call.body)
         charset = call.headers.get(b"content-type", b"").lower().partition(b"charset=")[2]
         encoding = charset.partition(b";")[0].strip(b'" ').decode("latin_1")
         options = ReadOptions(
@@ -97,6 +105,7 @@ class Intake:
         try:
             table = read_stream(call.body, self.settings)
             self.check_rows(table.num_rows, call)
+            table.validate(full=True)  # offsets that point outside a buffer would crash the process
             columns = [table.column(i) for i in names.find(self.encoder.names, table.column_names)]
             return self.from_columns(list(map(joined, columns)), call)
         except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -137,6 +146,7 @@ class Intake:
         body = body.removeprefix(codecs.BOM_UTF8)
         n_containers = count_containers(body)
         if n_containers > self.settings.max_rows + MAX_PROBLEMS:
+            self._check_bulk(body)
             check_structure(body, self.settings.max_depth, max_rows or 2 * self.settings.max_rows)
         return body, n_containers
 
@@ -147,9 +157,15 @@ class Intake:
 
     def _check_depth(self, body: bytes, most_possible: int) -> None:
         if most_possible >= self.settings.max_depth:
+            self._check_bulk(body)
             check_structure(body, self.settings.max_depth, None)
 
+    def _check_bulk(self, text: bytes) -> None:
+        if len(text) > BULK_BODY and not self._takes_bulk:
+            raise BulkTextError
+
     def _parse(self, body: bytes, n_containers: int) -> Any:
+        self._check_bulk(body)
         self._check_depth(body, n_containers)
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             return msgspec.json.decode(body)

@@ -8,8 +8,8 @@ from hdenet.api.served import Served
 from hdenet.api.wire import CSV, JSON, Call, Reply, json_reply, message_of
 from hdenet.errors import DataError, HdenetError
 from hdenet.model import names
-from hdenet.model.encoding import Encoded
 from hdenet.model.predictions import Predictions
+from hdenet.model.review import Encoded
 from hdenet.tables.chunk import check_width
 
 _FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")

@@ -8,8 +8,8 @@ from hdenet.api.intake import Intake
 from hdenet.api.served import Served
 from hdenet.api.wire import ARROW, CSV, JSON, Call, Reply, UnsupportedError, error_reply
 from hdenet.errors import quote
-from hdenet.model.encoding import Encoded
 from hdenet.model.predictions import Predictions
+from hdenet.model.review import Encoded
 from hdenet.tables.results import result_table
 
 # `curl -d` calls its JSON a form, a browser's `fetch` calls it plain text, and some send no type.

@@ -11,8 +11,8 @@ from hdenet.api.served import Served
 from hdenet.api.wire import Call, Reply, json_reply, message_of
 from hdenet.errors import DataError, HdenetError, listing
 from hdenet.model import names
-from hdenet.model.encoding import Encoded
 from hdenet.model.predictions import Predictions
+from hdenet.model.review import Encoded
 from hdenet.model.schema import Schema, Target
 from hdenet.tables.chunk import check_width
 

@@ -17,14 +17,16 @@ import numpy as np
 from hdenet.api.limits import check_rows
 from hdenet.errors import CellError, DataError
 from hdenet.model.cells import as_floats
-from hdenet.model.encoding import Encoded, Encoder
+from hdenet.model.encoding import Encoder
 from hdenet.model.notation import Notation
 from hdenet.model.numbers import looks_like_number
+from hdenet.model.review import Encoded
 from hdenet.model.schema import CategoryColumn, NumberColumn, Schema
 
 _OPENING = re.compile(rb'[ \t\r\n]*(\{[ \t\r\n]*"rows"[ \t\r\n]*:[ \t\r\n]*)?\[')
 _BETWEEN_ROWS = re.compile(rb"\}[ \t\r\n]*,(?=[ \t\r\n]*\{)")
 _PIECE_BYTES = 1 << 17  # a piece's cells stay in cache
+_LONGEST_ROW, _LONGEST_SPACE = 1 << 20, 1 << 10  # so that no step holds the interpreter long
 _ORDERED_BYTES = 1 << 15  # from here on, it pays to look at the order of the keys
 _MAX_MEMBERS = 256  # an enum is slow to build
 _PRIMITIVE = str | int | float | bool | None
@@ -60,10 +62,10 @@ class PlainRows:
     def encode(
         self, body: bytes, notation: Notation, strict: bool, max_rows: int
     ) -> Encoded | None:
-        opening = _OPENING.match(body)
+        opening = _OPENING.match(body, 0, _LONGEST_SPACE)
         if opening is None or self._usual is None:
             return None
-        start, end = opening.end(), body.rfind(b"]")
+        start, end = opening.end(), body.rfind(b"]", -_LONGEST_SPACE)
         if body[end:].translate(None, b" \t\r\n") != (b"]}" if opening[1] else b"]"):
             return None
         try:
@@ -114,7 +116,7 @@ class _Layout:
             cell = getattr(rows[row], f"c{j}")
             return cell.value if isinstance(cell, _Text) else cell
 
-        return self._encoder.review(values, cell_at, notation, strict=strict)
+        return self._encoder.encode_parsed(values, cell_at, strict)
 
 
 def _cell_type(encoder: Encoder, j: int) -> Any:
@@ -137,7 +139,9 @@ def _pieces(body: bytes, start: int, end: int, size: int) -> Iterator[bytes]:
     A cut inside a string or a cell is harmless: the piece that ends there is not valid JSON.
     """
     view = memoryview(body)
-    while cut := _BETWEEN_ROWS.search(body, start + size, end):
+    while cut := _BETWEEN_ROWS.search(body, start + size, min(end, start + _LONGEST_ROW)):
         yield b"".join((b"[", view[start : cut.start() + 1], b"]"))
         start = cut.end()
+    if end - start > _LONGEST_ROW:
+        raise DataError("no end of a row was found")
     yield b"".join((b"[", view[start:end], b"]"))

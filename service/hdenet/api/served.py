@@ -32,7 +32,7 @@ class Served:
         # A strong reference back to `self` would keep a replaced model in memory.
         myself = weakref.proxy(self)
         self.batcher = Batcher(lambda values: myself.predict(values))
-        self.drift = DriftCounter(model.card, model.encoder, settings.drift_window)
+        self.drift = DriftCounter(model.card, settings.drift_window)
         self.json_writer = JsonWriter(model.schema.target)
         self.json_identity = orjson.dumps({"model": name, "version": model.version})[:-1]
         self.request_seconds = metrics.REQUEST_SECONDS.labels(name)

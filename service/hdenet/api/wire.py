@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import orjson
 
 from hdenet.errors import HdenetError, Problem, shorten
-from hdenet.model.encoding import Encoded
 from hdenet.model.predictions import Predictions
+from hdenet.model.review import Encoded
 
 if TYPE_CHECKING:
     from hdenet.api.intake import Intake

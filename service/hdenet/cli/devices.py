@@ -58,7 +58,7 @@ def placement(data: bytes, provider: str, model: CompiledModel, rows: Floats) ->
         options.enable_profiling = True
         options.profile_file_prefix = str(Path(folder) / "profile")
         session = open_session(data, provider, options)
-        session.run([OUTPUT], model.encoder.inputs(rows[:2]))
+        session.run([OUTPUT], model.inputs(rows[:2]))
         events = json.loads(Path(session.end_profiling()).read_text())
     return {e["name"]: e["args"]["provider"] for e in events if "provider" in e.get("args", {})}
 

@@ -12,7 +12,7 @@ from numbers import Integral, Real
 
 from hdenet.errors import CellError, quote
 from hdenet.model.notation import PLAIN, Notation
-from hdenet.model.numbers import is_missing_word, to_number
+from hdenet.model.numbers import is_missing_word, looks_like_number, to_number
 
 UNKNOWN = -1.0
 """The code of a category that training did not keep."""
@@ -31,9 +31,9 @@ def normalised(category: str) -> str:
     """One form for spellings that differ in case, spacing, a last point or a number's notation."""
     if category.isascii() and category.isdigit():  # a long code would lose digits as a float
         return category.lstrip("0") or "0"
-    with suppress(CellError):
-        if not math.isnan(number := to_number(category)):
-            return _spell(number)
+    if looks_like_number(category):
+        with suppress(CellError):
+            return _spell(to_number(category))
     return " ".join(unicodedata.normalize("NFKC", category).casefold().split()).removesuffix(".")
 
 

@@ -10,9 +10,11 @@ from hdenet.cores import usable_cores
 from hdenet.errors import ModelFileError
 from hdenet.model import file
 from hdenet.model.cells import Floats
-from hdenet.model.encoding import Encoded, Encoder
+from hdenet.model.encoding import Encoder
 from hdenet.model.explanations import explain
+from hdenet.model.inputs import InputMaker
 from hdenet.model.predictions import Predictions
+from hdenet.model.review import Encoded
 from hdenet.model.schema import Card
 from hdenet.model.session import Device, Session, choose_provider
 
@@ -31,6 +33,7 @@ class CompiledModel:
             ) from None
         self.schema = self.card.table
         self.encoder = Encoder(self.schema)
+        self.inputs = InputMaker(self.schema)
         self.predict(np.full((1, len(self.schema.columns)), np.nan))  # the first run allocates
 
     @classmethod
@@ -40,13 +43,11 @@ class CompiledModel:
     def predict(self, values: Floats) -> Predictions:
         target = self.schema.target
         if 0 < len(values) <= _SLAB_ROWS:
-            return Predictions.of(
-                target, self.session.run(self.encoder.inputs(values), len(values))
-            )
+            return Predictions.of(target, self.session.run(self.inputs(values), len(values)))
         raw = np.empty((len(values), len(target.classes) or 1), np.float32)
         for start in range(0, len(values), _SLAB_ROWS):
             slab = values[start : start + _SLAB_ROWS]
-            raw[start : start + _SLAB_ROWS] = self.session.run(self.encoder.inputs(slab), len(slab))
+            raw[start : start + _SLAB_ROWS] = self.session.run(self.inputs(slab), len(slab))
         return Predictions.of(target, raw)
 
     def score(self, encoded: Encoded, *, explained: bool = False) -> Predictions:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hdenet.model.cells import Floats
-from hdenet.model.encoding import Encoder
 from hdenet.model.predictions import Predictions, label_text
+from hdenet.model.review import usual_ranges
 from hdenet.model.schema import Card, CategoryColumn, Column, Histogram
 
 N_BINS = 10
@@ -64,22 +64,22 @@ class DriftCounter:
     def __init__(
         self,
         card: Card,
-        encoder: Encoder,
         window: float,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        target = card.table.target
-        histograms = [*map(_histogram_of, encoder.columns), card.validation.predictions]
+        target, columns = card.table.target, card.table.graph_columns
+        low, high = usual_ranges(columns)
+        histograms = [*map(_histogram_of, columns), card.validation.predictions]
         self.expected = np.zeros((len(histograms), N_BINS + 2))
         self.watched = []
         # The bounds of the usual range close each column's edges.
         self._edges = np.empty((len(histograms), N_BINS + 1, 1))
-        self._edges[:, 0, 0] = np.nextafter([*encoder.usual_low, -np.inf], -np.inf)
-        self._edges[:, 1:, 0] = np.array([*encoder.usual_high, np.inf])[:, None]
+        self._edges[:, 0, 0] = np.nextafter([*low, -np.inf], -np.inf)
+        self._edges[:, 1:, 0] = np.array([*high, np.inf])[:, None]
         for j, bins in enumerate(histograms):
             self._edges[j, 1 : len(bins.shares), 0] = bins.edges
             self.expected[j, : len(bins.shares)] = bins.shares
-        for j, column in enumerate(encoder.columns):
+        for j, column in enumerate(columns):
             rare = column.rare_share if isinstance(column, CategoryColumn) else 0.0
             self.expected[j] *= 1 - column.missing_share - rare
             self.expected[j, [MISSING, UNUSUAL]] = column.missing_share, rare

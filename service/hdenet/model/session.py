@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from hdenet.errors import HdenetError
 from hdenet.model import file
-from hdenet.model.encoding import Inputs
+from hdenet.model.inputs import Inputs
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, on import
 

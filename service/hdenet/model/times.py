@@ -8,13 +8,13 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hdenet.errors import AmbiguousCellError, CellError, quote
 from hdenet.model.categories import to_category
+from hdenet.model.cells import Cells, Floats, is_arrow, is_text
 from hdenet.model.notation import Notation, only
 from hdenet.model.numbers import is_missing_word, looks_like_number, to_number
-from hdenet.model.schema import DateOrder, TimeColumn, TimePart, TimeUnit
+from hdenet.model.schema import DateOrder, TimeColumn, TimeUnit
 
 DAY = 86_400.0
 YEAR = 365.25 * DAY
@@ -42,6 +42,13 @@ _DATE_TIME = re.compile(
     """,
     re.VERBOSE,
 )
+# Most times are written so, and libraries read that ten times as fast.
+_ISO = (
+    r"[1-9]\d{3}-\d\d-\d\d"
+    r"(?:[T ](?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d{1,6})?)?(?:Z|[+-][01]\d:[0-5]\d)?)?"
+)
+_is_iso = re.compile(_ISO, re.ASCII).fullmatch
+_EPOCH = datetime(1970, 1, 1)
 _YEAR_MONTH = re.compile(r"\d{4}-\d\d")
 _COMPACT = re.compile(r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)")
 _LONGEST = 60
@@ -52,8 +59,13 @@ def to_seconds(cell: object, notation: Notation, column: TimeColumn | None = Non
     """Seconds since 1970, NaN if missing. A number is read as `column` learned in training."""
     if notation.na_tokens and to_category(cell, notation) is None:
         return math.nan
+    if isinstance(cell, str) and _is_iso(cell):
+        try:  # noqa: SIM105 (`suppress` would double the time)
+            cell = datetime.fromisoformat(cell)
+        except ValueError:  # no such day, which is said below
+            pass
     if isinstance(cell, datetime):
-        return (cell if cell.tzinfo else cell.replace(tzinfo=UTC)).timestamp()
+        return cell.timestamp() if cell.tzinfo else (cell - _EPOCH).total_seconds()
     if isinstance(cell, date):
         return float(calendar.timegm(cell.timetuple()))
     if isinstance(cell, str) and not (is_missing_word(cell, notation) or looks_like_number(cell)):
@@ -65,6 +77,28 @@ def to_seconds(cell: object, notation: Notation, column: TimeColumn | None = Non
         if column is not None:
             return _from_number(number, column)
     raise _not_a_time(cell)
+
+
+def plain_times(cells: Cells, notation: Notation) -> Floats | None:
+    """An Arrow column in one native call, or None if some cell needs `to_seconds`."""
+    if not is_arrow(cells) or notation.na_tokens:
+        return None
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    array: pa.Array = cells
+    if is_text(array):
+        if pc.match_substring_regex(array, f"^{_ISO}$").false_count:
+            return None
+        for zone in (None, "UTC"):  # Arrow wants an offset in every cell or in none
+            with suppress(pa.ArrowInvalid):
+                return plain_times(array.cast(pa.timestamp("us", zone)), notation)
+    elif pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
+        instants = array.to_numpy(zero_copy_only=False)
+        seconds: Floats = (instants - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        if not ((seconds < _EARLIEST) | (seconds > _LATEST)).any():
+            return seconds
+    return None
 
 
 def looks_like_time(text: str) -> bool:
@@ -104,21 +138,6 @@ def from_unit(number: float, unit: TimeUnit) -> float:
         with suppress(ValueError):
             return datetime.fromisoformat(f"{digits[:8]}T{digits[8:] or '00'}Z").timestamp()
     return math.nan
-
-
-def calendar_part(seconds: NDArray[np.float64], part: TimePart) -> NDArray[np.float64]:
-    """The part of each instant in UTC, spread evenly over -2 to 2."""
-    days = np.floor(np.nan_to_num(seconds) / DAY)
-    months = days.astype("datetime64[D]").astype("datetime64[M]")
-    if part == "hour":
-        share = seconds % DAY / DAY
-    elif part == "weekday":
-        share = (days + 3) % 7 / 6  # 1970 began on a Thursday
-    elif part == "month":
-        share = months.astype(np.int64) % 12 / 11
-    else:
-        share = (days - months.astype("datetime64[D]").astype(np.int64)) / 30
-    return np.where(np.isnan(seconds), np.nan, 4 * share - 2)
 
 
 def iso(seconds: float) -> str:

@@ -91,7 +91,7 @@ def torch_outputs(networks: Sequence[HDENet], schema: Schema, values: Floats) ->
 def parity(networks: Sequence[HDENet], model: CompiledModel, values: Floats) -> float:
     """The largest difference in probability, or relative to the target's spread or value."""
     expected = torch_outputs(networks, model.schema, values)
-    actual = model.session.run(model.encoder.inputs(values), len(values))
+    actual = model.session.run(model.inputs(values), len(values))
     return float((np.abs(actual - expected) / np.maximum(1, np.abs(expected))).max())
 
 

@@ -6,7 +6,7 @@ There the signal is in small differences between columns, which no routing of on
 import numpy as np
 
 from hdenet.model.cells import Floats
-from hdenet.model.encoding import Encoder
+from hdenet.model.inputs import InputMaker
 from hdenet.model.schema import Schema
 from hdenet_training.data.raw_column import Mask
 
@@ -21,7 +21,7 @@ def whitening(schema: Schema, values: Floats, rows: Mask) -> list[list[float]]:
     if not _MIN_COLUMNS <= n_numbers <= _MAX_COLUMNS:
         return []
     sample = np.flatnonzero(rows)[:: int(rows.sum()) // _MAX_ROWS + 1]
-    x = Encoder(schema).inputs(values[sample])["numbers"][:, :n_numbers].astype(np.float64)
+    x = InputMaker(schema)(values[sample])["numbers"][:, :n_numbers].astype(np.float64)
     x = x[~np.isnan(x).any(axis=1)]
     if len(x) < len(sample) / 2 or len(x) < 2 * _MAX_COMPONENTS:
         return []

@@ -6,6 +6,7 @@ from typing import Any, get_args
 import numpy as np
 
 from hdenet.model import times
+from hdenet.model.calendar import PARTS, calendar_parts
 from hdenet.model.categories import normalised
 from hdenet.model.cells import Floats
 from hdenet.model.drift import histogram
@@ -53,8 +54,8 @@ def time_column(raw: RawColumn, seconds: Floats, unit: TimeUnit | None) -> TimeC
     present = seconds[~np.isnan(seconds)]
     parts = [
         part
-        for part, span in _MIN_SPANS.items()
-        if np.ptp(present) >= span and np.ptp(times.calendar_part(present, part)) > 0
+        for part, values in zip(PARTS, calendar_parts(present), strict=True)
+        if np.ptp(present) >= _MIN_SPANS[part] and np.ptp(values) > 0
     ]
     order = raw.notation.order if unit is None else None
     return TimeColumn(name=raw.name, parts=parts, unit=unit, date_order=order, **_measures(seconds))

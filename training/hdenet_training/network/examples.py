@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hdenet.model.cells import Floats
-from hdenet.model.encoding import Encoder
+from hdenet.model.inputs import InputMaker
 from hdenet.model.schema import MISSING_NODE, UNKNOWN_NODE, Schema
 from hdenet_training.data.dataset import Rows
 from hdenet_training.data.splits import Indices
@@ -67,7 +67,7 @@ class Examples:
 
 
 def network_inputs(schema: Schema, values: Floats) -> tuple[Tensor, Tensor]:
-    inputs = Encoder(schema).inputs(values)
+    inputs = InputMaker(schema)(values)
     numbers = inputs.get("numbers", np.empty((len(values), 0), np.float32))
     categories = inputs.get("categories", np.empty((len(values), 0), np.int32))
     return torch.from_numpy(numbers), torch.from_numpy(categories)
