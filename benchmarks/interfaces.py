@@ -90,7 +90,7 @@ def graphs() -> Lines:
     inputs, ours = network_inputs(model.schema, values), graph_seconds(model, values)
     theirs = seconds(lambda: eager(*inputs))
     graph = onnx.load(paper.model).graph
-    products = {node.input[1] for node in graph.node if node.op_type in ("Gemm", "MatMul")}
+    products = {node.input[1] for node in graph.node if node.op_type in ("Conv", "Gemm", "MatMul")}
     flops = 2 * len(values) * sum(np.prod(c.dims) for c in graph.initializer if c.name in products)
     yield f"paper graph, 10,240 rows: {1e3 * ours:.1f} ms, torch eager {1e3 * theirs:.0f} ms"
     yield f"  {flops / ours / 1e9:.0f} GFLOP/s of a peak of {matrix_peak() / 1e9:.0f}"

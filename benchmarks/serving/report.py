@@ -13,7 +13,8 @@ Results = dict[str, dict[str, float]]
 
 def ratio(case: str, found: dict[str, float]) -> float:
     peers = [value for name, value in found.items() if name in PEERS]
-    return found["hdenet"] / (min(peers) if case in (MEDIAN, P99) else max(peers))
+    ours = max(found["hdenet"], found.get("hdenet, binary tensors", 0))
+    return ours / (min(peers) if case in (MEDIAN, P99) else max(peers))
 
 
 def markdown(title: str, results: Results) -> str:

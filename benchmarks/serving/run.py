@@ -37,7 +37,7 @@ JSON = {
     "MLServer, JSON tensors": bodies.json_tensors,
     "FastAPI": bodies.rows,
     "CatBoost": bodies.rows,
-    COMPILED_PEER: bodies.instances,
+    COMPILED_PEER: bodies.rows,
 }
 BINARY = {
     "hdenet": bodies.arrow,
@@ -88,9 +88,7 @@ def measure(workload: Workload, n_rounds: int) -> dict[str, dict[str, float]]:
         for _ in range(n_rounds):
             for name in ("hdenet", *PEERS):
                 if statistics.median(found["1 row x 64"][name]) > rate:
-                    results = load.at_fixed_rate(
-                        ports[name], JSON[name](workload.rows(1)), rate, 1.5
-                    )
+                    results = load.at_fixed_rate(ports[name], JSON[name](workload.rows(1)), rate, 3)
                     found[report.P99][name].append(1e6 * np.quantile([s for _, s in results], 0.99))
     return {
         case: {n: round(statistics.median(v)) for n, v in by.items()} for case, by in found.items()
@@ -121,7 +119,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path, default=FOLDER / "serving.json")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--chart", type=Path, help="also draw the results to this file")
     options = parser.parse_args()
     os.sched_setaffinity(0, {load.CLIENT_CORE})

@@ -16,10 +16,9 @@ from tests.system.programs import free_port, started
 
 _ONNXRUNTIME = "onnxruntime==1.32.0"
 _FASTAPI = ("fastapi==0.170.8", "uvicorn[standard]==0.58.0")
-_KSERVE = ("kserve", ["kserve==0.21.0", _ONNXRUNTIME], ["kserve_server.py"])
 # The environment, its packages, and the script with its arguments.
 PEERS = {
-    "KServe": _KSERVE,
+    "KServe": ("kserve", ["kserve==0.21.0", _ONNXRUNTIME], ["kserve_server.py"]),
     "MLServer": (
         "mlserver",
         ["mlserver==1.7.1", "httptools", "uvloop<0.22", _ONNXRUNTIME],
@@ -28,7 +27,7 @@ PEERS = {
     "FastAPI": ("fastapi", [*_FASTAPI, _ONNXRUNTIME], ["fastapi_server.py"]),
     "CatBoost": ("catboost", [*_FASTAPI, "catboost"], ["fastapi_server.py", "catboost"]),
 }
-COMPILED_PEER = "KServe, compiled graph"
+COMPILED_PEER = "MLServer, compiled graph"
 
 
 @contextmanager
@@ -36,7 +35,7 @@ def serving(name: str, workload: Workload) -> Iterator[int]:
     port = free_port()
     command = [sys.executable, "-m", "hdenet", "serve", workload.model, "--port", port]
     if name != "hdenet":
-        environment, packages, (script, *arguments) = PEERS.get(name, _KSERVE)
+        environment, packages, (script, *arguments) = PEERS[name.partition(",")[0]]
         python = cached(environment, *packages) / "python"
         command = [python, Path(__file__).parent / "peers" / script, *arguments]
     env = os.environ | {

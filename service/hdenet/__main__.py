@@ -19,7 +19,7 @@ def run() -> None:
     # takes a fifth of a short command's time.
     gc.set_threshold(50_000)
     if sys.argv[1:2] in (["predict"], ["evaluate"]):
-        sys.meta_path.insert(0, _WithoutPandas())  # type: ignore[arg-type]
+        sys.meta_path.insert(0, _WithoutPandas())
     try:
         main()
     finally:

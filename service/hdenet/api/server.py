@@ -85,7 +85,7 @@ def _config(factory: Any, settings: Settings) -> uvicorn.Config:
         factory,
         factory=True,
         workers=settings.workers,
-        http=functools.partial(Connection, settings.max_queue),  # type: ignore[arg-type]
+        http=functools.partial(Connection, settings),  # type: ignore[arg-type]
         ws="none",
         lifespan="on",
         log_config=logs.CONFIG,
