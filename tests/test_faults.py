@@ -79,7 +79,7 @@ def test_100_swaps_under_load_fail_no_request_and_each_answer_matches_its_versio
     with Server(folder, *FAST) as server, load(server) as results:
         for i in range(100):
             data = good[i % 2]
-            if i == 40:  # by now the allocator has taken what it keeps
+            if i == 20:
                 megabytes = server.megabytes()
             if i % 4 == 3:
                 (folder / "m.onnx").write_bytes(

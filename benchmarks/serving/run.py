@@ -4,6 +4,7 @@ Results go to a file for each workload, and one that is there is not measured ag
 """
 
 import argparse
+import gc
 import json
 import math
 import os
@@ -54,7 +55,7 @@ CASES = {
     "binary, 10,000 rows": (10_000, 2, BINARY),
     report.MEDIAN: (1, 1, JSON),
 }
-_MIN_REQUESTS = 20
+_MIN_REQUESTS, _WARM_UP = 20, 0.3
 _CLIENT = httpx.Client(timeout=60, headers={"connection": "close"})
 
 
@@ -88,8 +89,12 @@ def measure(workload: Workload, n_rounds: int) -> dict[str, dict[str, float]]:
         for _ in range(n_rounds):
             for name in ("hdenet", *PEERS):
                 if statistics.median(found["1 row x 64"][name]) > rate:
-                    results = load.at_fixed_rate(ports[name], JSON[name](workload.rows(1)), rate, 3)
-                    found[report.P99][name].append(1e6 * np.quantile([s for _, s in results], 0.99))
+                    results = load.at_fixed_rate(
+                        ports[name], JSON[name](workload.rows(1)), rate, _WARM_UP + 3
+                    )
+                    found[report.P99][name].append(
+                        1e6 * np.quantile([s for _, s in results[int(rate * _WARM_UP) :]], 0.99)
+                    )
     return {
         case: {n: round(statistics.median(v)) for n, v in by.items()} for case, by in found.items()
     }
@@ -123,6 +128,7 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="also draw the results to this file")
     options = parser.parse_args()
     os.sched_setaffinity(0, {load.CLIENT_CORE})
+    gc.freeze()  # a collection over torch's objects would stall the load and count as latency
     results = json.loads(options.results.read_text()) if options.results.exists() else {}
     for name in options.workloads:
         if name not in results:

@@ -5,6 +5,7 @@ import gc
 import signal
 import threading
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
 from types import FrameType
@@ -84,11 +85,13 @@ class Service:
 
 
 async def _every(seconds: float, chore: Callable[[], object], *, in_thread: bool) -> None:
+    # Always the same thread: the allocator keeps each thread's freed memory for that thread.
+    thread = ThreadPoolExecutor(1, "chore")
     while True:
         await asyncio.sleep(seconds)
         try:
             if in_thread:
-                await asyncio.to_thread(chore)
+                await asyncio.wrap_future(thread.submit(chore))
             else:
                 chore()
         except Exception:

@@ -22,7 +22,7 @@ SMOOTHING = 1e-4
 """Added to both shares inside PSI's logarithm, since either may be zero."""
 
 _N_SLICES = 6
-_BUFFER_ROWS = 2048
+_PIECE_ROWS, _BUFFER_ROWS = 2048, 512
 
 Counts = NDArray[np.int64]
 
@@ -59,7 +59,7 @@ def psi(counts: Counts, expected: Floats) -> Floats:
 
 
 class DriftCounter:
-    """Rows are buffered and counted in bulk, so that a one-row request pays almost nothing."""
+    """A few rows are buffered and counted with others, so that they cost almost nothing."""
 
     def __init__(
         self,
@@ -95,55 +95,61 @@ class DriftCounter:
 
         self._window, self._clock = window, clock
         self._lock = threading.Lock()
-        self._buffer: list[tuple[Floats, Predictions]] = []
+        self._buffer = np.empty((len(histograms), _BUFFER_ROWS))
         self._n_buffered = 0
         self._slices: deque[tuple[float, Counts]] = deque()
         self._total = np.zeros(self.expected.shape, np.int64)
 
     def observe(self, values: Floats, predictions: Predictions) -> None:
+        answers = predictions.chosen if predictions.target.classes else predictions.outputs[:, 0]
+        if len(values) > _BUFFER_ROWS // 2:
+            for start in range(0, len(values), _PIECE_ROWS):
+                rows = slice(start, start + _PIECE_ROWS)
+                counts = self._bin(np.vstack([values[rows].T, answers[rows]]))
+                with self._lock:
+                    self._add(counts)
+            return
         with self._lock:
-            self._buffer.append((values, predictions))
-            self._n_buffered += len(values) + 1
-        if self._n_buffered >= _BUFFER_ROWS:
-            self._count_buffer()
+            if self._n_buffered + len(values) > _BUFFER_ROWS:
+                self._empty_buffer()
+            rows = slice(self._n_buffered, self._n_buffered + len(values))
+            self._buffer[:-1, rows], self._buffer[-1, rows] = values.T, answers
+            self._n_buffered = rows.stop
 
     def counts(self) -> tuple[Counts, Counts]:
         """[watched, bin] over the recent window, and since the start."""
-        self._count_buffer()
         with self._lock:
+            self._empty_buffer()
             self._forget()
             recent = sum((counts for _, counts in self._slices), np.zeros_like(self._total))
             return recent, self._total.copy()
 
+    def _empty_buffer(self) -> None:
+        if self._n_buffered:
+            self._add(self._bin(self._buffer[:, : self._n_buffered]))
+            self._n_buffered = 0
+
+    def _bin(self, cells: Floats) -> Counts:
+        """[watched, n_rows] -> [watched, bin]"""
+        counts = np.zeros_like(self._total)
+        with np.errstate():  # restores the buffer size, whose default makes NumPy copy rows
+            np.setbufsize(256)
+            counts[:, :N_BINS] -= np.diff(_count(cells[:, None] > self._edges))
+        counts[:, MISSING] = _count(np.isnan(cells))
+        counts[:, UNUSUAL] = cells.shape[1] - counts.sum(axis=1)
+        return counts
+
+    def _add(self, counts: Counts) -> None:
+        self._forget()
+        now = self._clock()
+        if not self._slices or self._slices[-1][0] < now - self._window / _N_SLICES:
+            self._slices.append((now, np.zeros_like(counts)))
+        self._slices[-1][1][:] += counts
+        self._total += counts
+
     def _forget(self) -> None:
         while self._slices and self._slices[0][0] < self._clock() - self._window:
             self._slices.popleft()
-
-    def _count_buffer(self) -> None:
-        with self._lock:
-            buffer, self._buffer, self._n_buffered = self._buffer, [], 0
-        if not buffer:
-            return
-        cells = np.empty((len(self.watched), sum(len(values) for values, _ in buffer)))
-        np.concatenate([values.T for values, _ in buffer], axis=1, out=cells[:-1])
-        answers = [p.chosen if p.target.classes else p.outputs[:, 0] for _, p in buffer]
-        np.concatenate(answers, out=cells[-1])
-
-        counts = np.zeros_like(self._total)
-        for start in range(0, cells.shape[1], _BUFFER_ROWS):
-            piece = cells[:, start : start + _BUFFER_ROWS]
-            with np.errstate():  # restores the buffer size, whose default makes NumPy copy rows
-                np.setbufsize(512)
-                counts[:, :N_BINS] -= np.diff(_count(piece[:, None] > self._edges))
-            counts[:, MISSING] += _count(np.isnan(piece))
-        counts[:, UNUSUAL] = cells.shape[1] - counts.sum(axis=1)
-        with self._lock:
-            self._forget()
-            now = self._clock()
-            if not self._slices or self._slices[-1][0] < now - self._window / _N_SLICES:
-                self._slices.append((now, np.zeros_like(counts)))
-            self._slices[-1][1][:] += counts
-            self._total += counts
 
 
 def _count(mask: NDArray[np.bool_]) -> Counts:
