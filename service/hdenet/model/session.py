@@ -141,11 +141,21 @@ def session_options() -> Any:
     return options
 
 
+@functools.cache
+def _share_one_arena() -> None:
+    """One for each model would cost megabytes, and fragment the heap as models are replaced."""
+    arena = ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    memory = ort.OrtMemoryInfo("Cpu", arena, 0, ort.OrtMemType.DEFAULT)
+    ort.create_and_register_allocator(memory, ort.OrtArenaCfg({}))
+
+
 def open_session(data: bytes, provider: str, options: Any = None) -> Any:
     providers = [(CUDA, _CUDA_OPTIONS) if provider == CUDA else CPU]
-    session = ort.InferenceSession(
-        data, options or session_options(), providers=providers, enable_fallback=False
-    )
+    options = options or session_options()
+    if provider == CPU:
+        _share_one_arena()
+        options.add_session_config_entry("session.use_env_allocators", "1")
+    session = ort.InferenceSession(data, options, providers=providers, enable_fallback=False)
     if session.get_providers()[0] != provider:
         raise HdenetError(f"onnxruntime could not start {provider}")
     return session
