@@ -22,7 +22,7 @@ from benchmarks.serving import bodies
 from benchmarks.workloads import SHAPES, Eager, Workload, table
 from hdenet import DataWarning, Predictor
 from hdenet.model.compiled import CompiledModel
-from hdenet.model.session import CPU, open_session
+from hdenet.model.providers import CPU, open_session
 from hdenet.tables.frames import select_columns
 from hdenet_training.network.examples import network_inputs
 from tests.running import Server, eventually

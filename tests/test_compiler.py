@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from hdenet.model.compiled import CompiledModel
-from hdenet.model.session import CUDA
+from hdenet.model.providers import CUDA
 from hdenet_training.compiler import export as compiler
 from hdenet_training.compiler import layers
 from hdenet_training.network.examples import network_inputs

@@ -16,7 +16,7 @@ from hdenet.cli import devices
 from hdenet.cores import usable_cores
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.examples import background
-from hdenet.model.session import CPU, cuda_obstacle
+from hdenet.model.providers import CPU, cuda_obstacle
 from tests.interfaces import ARROW
 from tests.running import DEMO, PENGUIN, Server, cli, probabilities, records
 from tests.tables import CUSTOMER, customers, planted

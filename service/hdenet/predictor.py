@@ -11,8 +11,8 @@ from hdenet.errors import DataWarning, HdenetError
 from hdenet.model import file
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.predictions import Predictions
+from hdenet.model.providers import Device
 from hdenet.model.schema import Card, Label
-from hdenet.model.session import Device
 from hdenet.tables.frames import select_columns
 from hdenet.tables.results import result_table
 

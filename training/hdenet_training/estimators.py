@@ -17,8 +17,8 @@ from hdenet.atomic import replacing
 from hdenet.model.categories import Codes
 from hdenet.model.notation import PLAIN
 from hdenet.model.predictions import label_text
+from hdenet.model.providers import Device
 from hdenet.model.schema import Task
-from hdenet.model.session import Device
 from hdenet.predictor import Predictor
 from hdenet.tables.chunk import Chunk
 from hdenet.tables.frames import select_columns

@@ -12,9 +12,9 @@ import torch
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.drift import histogram
 from hdenet.model.predictions import Predictions
+from hdenet.model.providers import Device
 from hdenet.model.schema import Card, Histogram, Validation
 from hdenet.model.scores import baseline_scores, scores
-from hdenet.model.session import Device
 from hdenet_training.compiler.export import export
 from hdenet_training.data.dataset import Dataset, Rows
 from hdenet_training.data.splits import ALWAYS_TRAINED

@@ -18,7 +18,7 @@ from hdenet.api.served import Served
 from hdenet.api.settings import Settings
 from hdenet.atomic import replacing
 from hdenet.model import drift, names
-from hdenet.model.session import CPU, has_nvidia_driver
+from hdenet.model.providers import CPU, has_nvidia_driver
 
 
 class Exposition(Collector):

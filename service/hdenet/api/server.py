@@ -23,7 +23,7 @@ from hdenet.api.service import Service
 from hdenet.api.settings import MIB, Settings
 from hdenet.errors import HdenetError
 from hdenet.model import file
-from hdenet.model.session import choose_provider
+from hdenet.model.providers import choose_provider
 
 _KEEP_ALIVE_SECONDS = 75  # longer than load balancers keep theirs, so they close first
 

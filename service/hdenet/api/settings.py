@@ -8,7 +8,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from hdenet.errors import HdenetError
 from hdenet.model.file import DEMO
-from hdenet.model.session import Device
+from hdenet.model.providers import Device
 from hdenet.tables.chunk import MAX_COLUMNS
 
 MIB = 1 << 20

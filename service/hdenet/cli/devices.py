@@ -15,7 +15,8 @@ from hdenet.model import file
 from hdenet.model.cells import Floats
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.examples import background
-from hdenet.model.session import CUDA, OUTPUT, cuda_obstacle, open_session, session_options
+from hdenet.model.providers import CUDA, cuda_obstacle, open_session, session_options
+from hdenet.model.session import OUTPUT
 
 TOLERANCE = 1e-5
 _BATCH_SIZES = [1, 4, 16, 64, 256, 1024, 4096, 16_384]

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import get_args
 
 from hdenet.model.notation import Notation
+from hdenet.model.providers import Device
 from hdenet.model.schema import DateOrder, DecimalMark
-from hdenet.model.session import Device
 from hdenet.tables.chunk import MAX_COLUMNS, ReadOptions
 
 

@@ -49,6 +49,8 @@ def as_objects(cells: Cells) -> Sequence[Any]:
     array: pa.Array = cells
     if pa.types.is_timestamp(array.type):
         array = array.cast(pa.timestamp("us", array.type.tz), safe=False)
+    elif array.type == pa.duration("ns"):  # Python has no nanoseconds
+        array = array.cast(pa.duration("us"), safe=False)
     try:
         objects: list[Any] = array.to_pylist()
     except (OverflowError, ValueError):  # a date past the year 9999, as databases write infinity

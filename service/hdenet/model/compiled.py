@@ -14,9 +14,10 @@ from hdenet.model.encoding import Encoder
 from hdenet.model.explanations import explain
 from hdenet.model.inputs import InputMaker
 from hdenet.model.predictions import Predictions
+from hdenet.model.providers import Device, choose_provider
 from hdenet.model.review import Encoded
 from hdenet.model.schema import Card
-from hdenet.model.session import Device, Session, choose_provider
+from hdenet.model.session import Session
 
 _SLAB_ROWS = 16_384  # inputs are prepared this many rows at a time, to bound their copies
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from hdenet.errors import MAX_PROBLEMS, DataError, Problem, quote
 from hdenet.model import names
@@ -74,9 +74,9 @@ def _report(problems: list[Problem], errors: dict[int, Problem] | None) -> None:
         raise DataError.of(problems)
 
 
-class _Layout:
-    def __init__(self, keys: Sequence[Any], absent: Sequence[tuple[str | None, str]]) -> None:
-        self.keys, self.absent = keys, absent
+class _Layout(NamedTuple):
+    keys: Sequence[Any]
+    absent: Sequence[tuple[str | None, str]]
 
 
 class _Matcher:

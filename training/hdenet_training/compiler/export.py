@@ -15,7 +15,7 @@ from hdenet.model.compiled import CompiledModel
 from hdenet.model.schema import Card, Schema
 from hdenet.model.session import OUTPUT
 from hdenet_training.compiler import layers
-from hdenet_training.compiler.first_layer import FirstLayer, Inputs
+from hdenet_training.compiler.first_layer import FirstLayer, InputNames
 from hdenet_training.compiler.graph import FLOAT, INT32, Graph
 from hdenet_training.network.examples import network_inputs
 from hdenet_training.network.hde_net import HDENet
@@ -55,7 +55,7 @@ def compile_graph(
     networks: Sequence[HDENet], *, is_classifier: bool, fold: bool | None = None
 ) -> onnx.ModelProto:
     """The output is the sum over networks of their members' mean, then a softmax for classes."""
-    graph, inputs, embeddings = Graph(), Inputs(), networks[0].embeddings
+    graph, inputs, embeddings = Graph(), InputNames(), networks[0].embeddings
     if embeddings.n_numbers:
         inputs.numbers = graph.input("numbers", FLOAT, embeddings.n_numbers)
     if embeddings.category_sizes:

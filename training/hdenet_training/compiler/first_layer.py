@@ -6,6 +6,7 @@ few functions, as with linear routing. With many bins it is cheaper to form the 
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -22,20 +23,29 @@ _ELEMENT_COST = 16
 
 
 @dataclass
-class Inputs:
+class InputNames:
     """Names in the graph; those of a kind of column that the table lacks are empty."""
 
     numbers: str = ""
     categories: str = ""
 
 
+@dataclass
+class _Features:
+    """Inputs of the folded layer, [n_rows, n], and what they bring to it."""
+
+    name: str
+    weight: Tensor
+    """[members, hidden, n]"""
+    bias: Tensor | float = 0.0
+
+
 class FirstLayer:
     def __init__(self, network: HDENet) -> None:
         self._embeddings = embeddings = network.embeddings
         weight, bias = network.layers()[0]
-        self._weight: Tensor = weight.unflatten(
-            2, (-1, embeddings.d)
-        )  # [members, hidden, columns, d]
+        # [members, hidden, columns, d]
+        self._weight: Tensor = weight.unflatten(2, (-1, embeddings.d))
         self._bias = bias[..., 0]
         number_tangents, self._category_tangents = embeddings.tangents()
 
@@ -52,7 +62,7 @@ class FirstLayer:
             if basis.used.any():
                 self._terms.append((basis, vectors))
 
-    def emit(self, graph: Graph, inputs: Inputs, fold: bool | None) -> str:
+    def emit(self, graph: Graph, inputs: InputNames, fold: bool | None) -> str:
         """The activations, as `layers` lays them out. `fold` of None picks the cheaper form."""
         if fold is None:
             fold = self._folded_cost() <= self._unfolded_cost()
@@ -72,62 +82,67 @@ class FirstLayer:
         embedding = n_functions * (2 * n_members * d + 4 * _ELEMENT_COST)
         return embedding + n_columns * n_members * d * (d_hidden + 4 * _ELEMENT_COST)
 
-    def _folded(self, graph: Graph, inputs: Inputs) -> str:
-        n_members, _, _, d = self._weight.shape
-        n_numbers = self._embeddings.n_numbers
-        features: list[str] = []
-        matrices: list[Tensor] = []
+    def _folded(self, graph: Graph, inputs: InputNames) -> str:
+        parts = [
+            *self._number_features(graph, inputs.numbers),
+            *self._category_features(graph, inputs.categories),
+        ]
+        source = graph.concat([part.name for part in parts], axis=1)
+        weight = torch.cat([part.weight for part in parts], 2).flatten(0, 1).T.contiguous()
+        bias = self._bias + sum(part.bias for part in parts)
+        product = graph.op("Gemm", source, weight, bias.flatten())
+        return layers.as_image(graph, graph.op("Relu", product), bias.numel())
 
-        def through_layer(columns: Tensor, vectors: Tensor) -> Tensor:
-            """[n] and [n, members * d] -> [members, hidden, n]"""
-            vectors = vectors.unflatten(1, (n_members, d))
-            return torch.einsum("mhnd,nmd->mhn", self._weight[:, :, columns], vectors)
-
-        numerical = torch.arange(n_numbers)
-        bias = self._bias + through_layer(numerical, self._constant).sum(dim=2)
-        if n_numbers:
-            numbers, missing = _without_nan(graph, inputs.numbers)
-            features.append(missing)
-            matrices.append(through_layer(numerical, self._missing[..., 0]))
+    def _number_features(self, graph: Graph, numbers: str) -> Iterator[_Features]:
+        if not numbers:
+            return
+        numbers, missing = _without_nan(graph, numbers)
+        numerical = torch.arange(self._embeddings.n_numbers)
+        yield _Features(
+            missing,
+            self._through_layer(numerical, self._missing[..., 0]),
+            self._through_layer(numerical, self._constant).sum(dim=2),
+        )
         for basis, vectors in self._terms:
             columns = basis.used.nonzero()[:, 0]
-            x = numbers
-            if not torch.equal(columns, numerical):  # a product repeats columns faster than Gather
-                x = graph.op("MatMul", x, (numerical[:, None] == columns).float())
-            features.append(basis.emit(graph, x, lambda c, used=basis.used: c[..., 0][used]))  # type: ignore[misc]
-            matrices.append(through_layer(columns, vectors.transpose(1, 2)[basis.used]))
+            x = _repeated(graph, numbers, len(numerical), columns)
+            yield _Features(
+                basis.emit(graph, x, lambda c, used=basis.used: c[..., 0][used]),  # type: ignore[misc]
+                self._through_layer(columns, vectors.transpose(1, 2)[basis.used]),
+            )
 
-        sizes = self._embeddings.category_sizes
+    def _category_features(self, graph: Graph, categories: str) -> Iterator[_Features]:
+        sizes, n_numbers = self._embeddings.category_sizes, self._embeddings.n_numbers
         tables = self._category_tangents.split(sizes) if sizes else ()
-        few = [j for j, size in enumerate(sizes) if size - 1 <= n_members * d]
+        width = self._category_tangents.shape[1]
+        few = [j for j, size in enumerate(sizes) if size - 1 <= width]
         many = [j for j in range(len(sizes)) if j not in few]
         if few:  # one-hot, with node 0 folded into the bias
             columns = torch.tensor([j for j in few for _ in range(1, sizes[j])])
             nodes = torch.cat([torch.arange(1.0, sizes[j]) for j in few])
-            codes = graph.op("Cast", inputs.categories, to=FLOAT)
-            repeated = graph.op(
-                "MatMul", codes, (torch.arange(len(sizes))[:, None] == columns).float()
-            )
-            features.append(graph.op("Cast", graph.op("Equal", repeated, nodes), to=FLOAT))
+            codes = _repeated(graph, graph.op("Cast", categories, to=FLOAT), len(sizes), columns)
             vectors = torch.cat([tables[j][1:] - tables[j][0] for j in few])
-            matrices.append(through_layer(n_numbers + columns, vectors))
             firsts = torch.stack([tables[j][0] for j in few])
-            bias += through_layer(n_numbers + torch.tensor(few), firsts).sum(dim=2)
+            yield _Features(
+                graph.op("Cast", graph.op("Equal", codes, nodes), to=FLOAT),
+                self._through_layer(n_numbers + columns, vectors),
+                self._through_layer(n_numbers + torch.tensor(few), firsts).sum(dim=2),
+            )
         if many:  # looked up, since one-hot would be wider than the embeddings
-            codes = graph.op("Gather", inputs.categories, many, axis=1)
+            codes = graph.op("Gather", categories, many, axis=1)
             starts = torch.tensor([0, *(sizes[j] for j in many)]).cumsum(0)[:-1].int()
             table = torch.cat([tables[j] for j in many])
             found = graph.op("Gather", table, graph.op("Add", codes, starts))
-            features.append(graph.op("Flatten", found, axis=1))
-            columns = n_numbers + torch.tensor(many).repeat_interleave(n_members * d)
-            unit = torch.eye(n_members * d, dtype=table.dtype).repeat(len(many), 1)
-            matrices.append(through_layer(columns, unit))
+            columns = n_numbers + torch.tensor(many).repeat_interleave(width)
+            unit = torch.eye(width, dtype=table.dtype).repeat(len(many), 1)
+            yield _Features(graph.op("Flatten", found, axis=1), self._through_layer(columns, unit))
 
-        weight = torch.cat(matrices, 2).flatten(0, 1).T.contiguous()
-        product = graph.op("Gemm", graph.concat(features, axis=1), weight, bias.flatten())
-        return layers.as_image(graph, graph.op("Relu", product), bias.numel())
+    def _through_layer(self, columns: Tensor, vectors: Tensor) -> Tensor:
+        """[n] and [n, members * d] -> [members, hidden, n]"""
+        vectors = vectors.unflatten(1, (len(self._weight), -1))
+        return torch.einsum("mhnd,nmd->mhn", self._weight[:, :, columns], vectors)
 
-    def _unfolded(self, graph: Graph, inputs: Inputs) -> str:
+    def _unfolded(self, graph: Graph, inputs: InputNames) -> str:
         """Rows are the last axis here, so that every broadcast and copy runs over whole tiles."""
         embeddings = self._embeddings
         n_members, _, n_columns, d = self._weight.shape
@@ -139,9 +154,8 @@ class FirstLayer:
             vectors = torch.cat([*(vectors for _, vectors in self._terms), self._missing], dim=2)
             summed = graph.op("MatMul", vectors, graph.concat([*functions, missing], axis=1))
             if embeddings.relu_bias is None:
-                constant = self._constant.unflatten(1, (n_members, d))
-                numerical = self._weight[:, :, : embeddings.n_numbers]
-                bias = bias + torch.einsum("mhnd,nmd->mh", numerical, constant)
+                numerical = torch.arange(embeddings.n_numbers)
+                bias = bias + self._through_layer(numerical, self._constant).sum(dim=2)
             else:
                 shift = self._constant[..., None] + embeddings.relu_bias
                 summed = graph.op("Relu", graph.op("Add", summed, shift))
@@ -163,6 +177,14 @@ class FirstLayer:
         image = graph.op("Reshape", gathered, [1, n_members * len(columns) * d, 1, -1])
         weight = F.pad(self._weight.flatten(2), (0, n_spare * d))
         return graph.op("Relu", layers.dense(graph, image, weight, bias))
+
+
+def _repeated(graph: Graph, x: str, n_columns: int, columns: Tensor) -> str:
+    """`x[:, columns]`, by a product, which is faster than Gather."""
+    every = torch.arange(n_columns)
+    if torch.equal(columns, every):
+        return x
+    return graph.op("MatMul", x, (every[:, None] == columns).float())
 
 
 def _without_nan(graph: Graph, x: str) -> tuple[str, str]:

@@ -130,8 +130,8 @@ def _describe_columns(
         "--target": [options.target],
         "--split": [options.split],
         "--weight": [options.weight],
+        "--group": [options.group],
     }
-    roles |= {"--group": [options.group]}
     choices = {"--categorical": options.categorical, "--numerical": options.numerical}
     given: dict[int, str] = {}
     for option, named in {**roles, **choices}.items():

@@ -25,10 +25,6 @@ class Split:
     """Each row's validation fold, or `ALWAYS_TRAINED`. Each member leaves out one fold."""
     method: str
 
-    @property
-    def n_folds(self) -> int:
-        return int(self.folds.max()) + 1
-
 
 def find_repeats(values: Floats) -> tuple[Indices, bool]:
     """An id that equal rows share, and whether such rows are copies rather than chance.

@@ -8,7 +8,7 @@ import torch
 
 from hdenet.cores import usable_cores
 from hdenet.errors import HdenetError
-from hdenet.model.session import Device
+from hdenet.model.providers import Device
 
 _MOST_THREADS = 8  # the matrices are small, and more threads only wait for each other
 
