@@ -16,12 +16,17 @@ from tests.system.programs import free_port, started
 
 _ONNXRUNTIME = "onnxruntime==1.32.0"
 _FASTAPI = ("fastapi==0.170.8", "uvicorn[standard]==0.58.0")
+# MLServer leaves these open, and pip finds no releases of them that go together.
+_TELEMETRY = (
+    *(f"opentelemetry-{name}==1.44.0" for name in ("sdk", "exporter-otlp-proto-grpc")),
+    *(f"opentelemetry-instrumentation-{name}==0.65b0" for name in ("fastapi", "grpc")),
+)
 # The environment, its packages, and the script with its arguments.
 PEERS = {
     "KServe": ("kserve", ["kserve==0.21.0", _ONNXRUNTIME], ["kserve_server.py"]),
     "MLServer": (
         "mlserver",
-        ["mlserver==1.7.1", "httptools", "uvloop<0.22", _ONNXRUNTIME],
+        ["mlserver==1.7.1", "httptools", "uvloop<0.22", *_TELEMETRY, _ONNXRUNTIME],
         ["mlserver_server.py"],
     ),
     "FastAPI": ("fastapi", [*_FASTAPI, _ONNXRUNTIME], ["fastapi_server.py"]),
