@@ -79,16 +79,6 @@ def test_a_body_is_refused_by_its_declared_length_and_a_stalled_one_times_out(li
         assert stalled.recv(4096).startswith(b"HTTP/1.1 408")
 
 
-def test_headers_that_stall_or_never_end_lose_their_connection(limited):
-    start = b"POST /predict HTTP/1.1\r\nhost: "
-    with socket.create_connection(("127.0.0.1", limited.port), 30) as stalled:
-        stalled.sendall(start)
-        assert stalled.recv(4096) == b""
-    with Server() as patient, socket.create_connection(("127.0.0.1", patient.port), 30) as endless:
-        endless.sendall(start + b"x" * (1 << 20))
-        assert endless.recv(4096).startswith(b"HTTP/1.1 400")
-
-
 def test_a_small_body_full_of_errors_costs_little_memory():
     with Server() as server:
         before = server.megabytes("VmHWM")

@@ -3,6 +3,7 @@
 import asyncio
 from typing import Any
 
+import httptools
 from starlette.types import Scope
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
@@ -21,33 +22,37 @@ class Connection(HttpToolsProtocol):
         super().__init__(**arguments)
         self._most_tasks = 2 * settings.max_queue + _SPARE_TASKS  # finished ones linger for a turn
         self._read_timeout = settings.read_timeout
-        self._patience: asyncio.TimerHandle | None = None
-        self._n_head_bytes = 0
+        self._head_timer: asyncio.TimerHandle | None = None
+        self._n_head_bytes = 0  # since the last request began or its body grew, so trailers count
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.timeout_keep_alive_task = self.loop.call_later(
-            self.timeout_keep_alive, self.timeout_keep_alive_handler
-        )
+        self._close_when_idle()
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._unset_keepalive_if_required()
-        self._stop_waiting()
+        self._stop_head_timer()
 
     def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        if self.cycle and not self.cycle.response_complete:
+        self._unset_keepalive_if_required()
+        self._n_head_bytes += len(data)
+        try:
+            self._parse(data)
+        except httptools.HttpParserError:
+            self.send_400_response("The request is not valid HTTP.")
             return
-        self._patience = self._patience or self.loop.call_later(
-            self._read_timeout, self.transport.close
-        )
-        if not (self.cycle and self.cycle.scope is self.scope):  # else the rest of a refused body
-            self._n_head_bytes += len(data)
-            if self._n_head_bytes > _MAX_HEAD_BYTES:
-                self.send_400_response("The headers are too long.")
+        if self._n_head_bytes > _MAX_HEAD_BYTES:
+            self.send_400_response("The headers are too long.")
+        elif self.cycle and not self.cycle.response_complete:
+            return
+        elif self.cycle and self.cycle.scope is self.scope:  # the rest of a refused body
+            self._close_when_idle()
+        elif not self._head_timer:
+            self._head_timer = self.loop.call_later(self._read_timeout, self.transport.close)
 
     def on_body(self, body: bytes) -> None:
+        self._n_head_bytes = 0
         # uvicorn reads from every ready connection before it starts any of their requests, so the
         # gateway's admission comes too late to keep thousands of bodies out of memory.
         if len(self.tasks) > self._most_tasks:
@@ -55,15 +60,45 @@ class Connection(HttpToolsProtocol):
         if _SHED not in self.scope:
             super().on_body(body)
 
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        cycle = self.cycle
+        if cycle and cycle.response_complete and not cycle.keep_alive:
+            self.transport.close()
+
+    def _parse(self, data: bytes) -> None:
+        """Java and `curl --http2` offer HTTP/2, and the parser then skips the body. Decline it."""
+        while True:
+            try:
+                self.parser.feed_data(data)
+                return
+            except httptools.HttpParserUpgrade as offer:
+                kept = [b"%b: %b\r\n" % pair for pair in self.headers if pair[0] != b"upgrade"]
+                if len(kept) == len(self.headers):
+                    raise httptools.HttpParserError from None  # CONNECT
+                start = self.parser.get_method(), self.url, self.parser.get_http_version().encode()
+                head = b"%b %b HTTP/%b\r\n%b\r\n" % (*start, b"".join(kept))
+                data = head + data[offer.args[0] :]
+                self.parser = httptools.HttpRequestParser(self)
+
+    def _should_upgrade(self) -> bool:
+        return True  # so that uvicorn leaves a request with an offer to `_parse`
+
     def _start_asgi_task(self, cycle: Any, app: Any) -> None:
-        self._stop_waiting()
+        self._n_head_bytes = 0
+        self._stop_head_timer()
         cycle.scope[_CONNECTION] = self.tasks, cycle
         super()._start_asgi_task(cycle, app)
 
-    def _stop_waiting(self) -> None:
-        if self._patience:
-            self._patience.cancel()
-            self._patience, self._n_head_bytes = None, 0
+    def _close_when_idle(self) -> None:
+        self.timeout_keep_alive_task = self.loop.call_later(
+            self.timeout_keep_alive, self.timeout_keep_alive_handler
+        )
+
+    def _stop_head_timer(self) -> None:
+        if self._head_timer:
+            self._head_timer.cancel()
+            self._head_timer = None
 
 
 class Exchange:
@@ -92,14 +127,17 @@ class Exchange:
             await cycle.flow.drain()
         if cycle.disconnected:
             return
-        is_last = status == 408 or not cycle.keep_alive
+        is_stalled = status == 408
+        if is_stalled or cycle.waiting_for_100_continue:  # the body may never come
+            cycle.keep_alive = False
         head = [
             STATUS_LINE[status],
             *map(b"%b: %b\r\n".__mod__, (*cycle.default_headers, *headers)),
         ]
-        head.append(b"connection: close\r\n\r\n" if is_last else b"\r\n")
+        head.append(b"\r\n" if cycle.keep_alive else b"connection: close\r\n\r\n")
         cycle.transport.write(b"".join(head if cycle.scope["method"] == "HEAD" else (*head, body)))
         cycle.response_started = cycle.response_complete = True
-        if is_last:
+        # Closing on a caller that is still sending would reset it before it reads the refusal.
+        if is_stalled or not (cycle.keep_alive or cycle.more_body):
             cycle.transport.close()
         cycle.on_response()
