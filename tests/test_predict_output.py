@@ -1,9 +1,12 @@
+import json
 import pickle
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from hdenet import HdenetError, Predictor
@@ -47,6 +50,27 @@ def test_each_output_format_holds_the_same_table(penguins, suffix, read):
     assert table["tag"].tolist() == ["007", "008"]
     expected = cli("predict", DEMO, penguins).table
     np.testing.assert_allclose(table[COLUMNS[1:4]], expected[COLUMNS[1:4]], atol=1e-6)
+
+
+def test_kept_nanosecond_times_of_every_kind_reach_json_lines(tmp_path):
+    instant = pa.timestamp("ns")
+    kinds = {
+        "at": (instant, 1001, "1970-01-01T00:00:00.000001"),
+        "clock": (pa.time64("ns"), 1001, "00:00:00.000001"),
+        "took": (pa.duration("ns"), 1001, "0:00:00.000001"),
+        "visits": (pa.list_(instant), [1001], "1970, 1, 1, 0, 0, 0, 1"),
+        "order": (pa.struct([("at", instant)]), {"at": 1001}, "1970, 1, 1, 0, 0, 0, 1"),
+        "events": (pa.map_(pa.string(), instant), [("a", 1001)], "1970, 1, 1, 0, 0, 0, 1"),
+    }
+    table = pa.Table.from_pylist([PENGUIN])
+    for name, (kind, cell, _) in kinds.items():
+        table = table.append_column(name, pa.array([cell], kind))
+    pq.write_table(table, tmp_path / "in.parquet")
+    command = [sys.executable, "-m", "hdenet", "predict", DEMO, "in.parquet", "--out", "out.jsonl"]
+    subprocess.run([*command, *(f"--keep={name}" for name in kinds)], cwd=tmp_path, check=True)
+    row = json.loads((tmp_path / "out.jsonl").read_text())
+    for name, (_, _, expected) in kinds.items():
+        assert expected in row[name]
 
 
 def test_a_table_without_rows_gives_only_the_header(tmp_path):

@@ -52,6 +52,11 @@ def test_a_column_accepts_no_time_that_is_refused_alone(text):
         to_seconds(text, PLAIN)
 
 
+@pytest.mark.parametrize("infinity", [-(2**63), 2**63 - 1])
+def test_a_database_infinity_is_not_taken_for_a_missing_time(infinity):
+    assert plain_times(pa.array([0, None, infinity], pa.timestamp("us")), PLAIN) is None
+
+
 @given(MOMENTS)
 def test_calendar_parts_run_from_minus_two_to_two(moment):
     moment = moment.replace(microsecond=0, tzinfo=dt.UTC)

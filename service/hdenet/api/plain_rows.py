@@ -54,6 +54,7 @@ class PlainRows:
     def __init__(self, schema: Schema, encoder: Encoder) -> None:
         self._encoder = encoder
         types = {name: _cell_type(encoder, j) for j, name in enumerate(encoder.names)}
+        self._unread = [name for name in types if types[name] is _PRIMITIVE]
         self._layout = functools.lru_cache(8)(functools.partial(_Layout, encoder, types))
         # msgspec refuses keys with quotes, backslashes or control characters.
         is_possible = not re.search(r'["\\\x00-\x1f]', "".join(types))
@@ -68,13 +69,17 @@ class PlainRows:
         start, end = opening.end(), body.rfind(b"]", -_LONGEST_SPACE)
         if body[end:].translate(None, b" \t\r\n") != (b"]}" if opening[1] else b"]"):
             return None
+        encoder = self._encoder
+        readers = {
+            n: encoder.primitive_reader(encoder.positions[n], notation) for n in self._unread
+        }
         try:
             if len(body) < _ORDERED_BYTES:
-                return self._usual.encode(body[start - 1 : end + 1], notation, strict)
+                return self._usual.encode(body[start - 1 : end + 1], readers, strict)
             layout = self._layout_of(next(_pieces(body, start, end, 1))) or self._usual
             parts, n_rows = [], 0
             for piece in _pieces(body, start, end, _PIECE_BYTES):
-                parts.append(layout.encode(piece, notation, strict))
+                parts.append(layout.encode(piece, readers, strict))
                 check_rows(n_rows := n_rows + len(parts[-1].values), max_rows)
         except _NOT_PLAIN:
             return None
@@ -97,19 +102,19 @@ class _Layout:
         row = msgspec.defstruct("Row", fields, rename=keys, gc=False)
         self._decode = msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]
         self._order = np.argsort([encoder.positions[name] for name in names])
-        self._unread = [
-            (i, encoder.positions[name])
-            for i, name in enumerate(names)
-            if types[name] is _PRIMITIVE
-        ]
+        self._places = {name: i for i, name in enumerate(names)}
 
-    def encode(self, piece: bytes, notation: Notation, strict: bool) -> Encoded:
+    def encode(
+        self, piece: bytes, readers: dict[str, Callable[[Any], float]], strict: bool
+    ) -> Encoded:
+        """`readers` are for the columns that the parser leaves as they came."""
         rows, width = self._decode(piece), len(self._order)
         cells: list[Any] = []
         for row in map(msgspec.structs.astuple, rows):
             cells += row
-        for i, j in self._unread:
-            cells[i::width] = self._encoder.read_primitives(j, cells[i::width], notation)
+        for name, read in readers.items():
+            column = slice(self._places[name], None, width)
+            cells[column] = map(read, cells[column])
         values = as_floats(cells).reshape(-1, width).T[self._order].T
 
         def cell_at(row: int, j: int) -> object:

@@ -47,10 +47,8 @@ def as_objects(cells: Cells) -> Sequence[Any]:
     import pyarrow as pa
 
     array: pa.Array = cells
-    if pa.types.is_timestamp(array.type):
-        array = array.cast(pa.timestamp("us", array.type.tz), safe=False)
-    elif array.type == pa.duration("ns"):  # Python has no nanoseconds
-        array = array.cast(pa.duration("us"), safe=False)
+    if "[ns" in str(array.type):
+        array = array.cast(_in_microseconds(array.type), safe=False)
     try:
         objects: list[Any] = array.to_pylist()
     except (OverflowError, ValueError):  # a date past the year 9999, as databases write infinity
@@ -58,6 +56,28 @@ def as_objects(cells: Cells) -> Sequence[Any]:
             return ["a value out of range"]
         return [as_objects(array[i : i + 1])[0] for i in range(len(array))]
     return objects
+
+
+def _in_microseconds(kind: "pa.DataType") -> "pa.DataType":
+    """Python's times have no nanoseconds."""
+    import pyarrow as pa
+
+    match kind:
+        case pa.TimestampType(unit="ns"):
+            return pa.timestamp("us", kind.tz)
+        case pa.DurationType(unit="ns"):
+            return pa.duration("us")
+        case pa.Time64Type():
+            return pa.time64("us")
+        case pa.DictionaryType():
+            return _in_microseconds(kind.value_type)
+        case pa.StructType():
+            return pa.struct([field.with_type(_in_microseconds(field.type)) for field in kind])
+        case pa.MapType():
+            return pa.map_(_in_microseconds(kind.key_type), _in_microseconds(kind.item_type))
+        case pa.ListType() | pa.LargeListType() | pa.FixedSizeListType():
+            return pa.large_list(_in_microseconds(kind.value_type))
+    return kind
 
 
 def cell_of(cells: Cells, row: int) -> Any:

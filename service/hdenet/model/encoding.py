@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from operator import iadd
 from typing import Any
 
@@ -29,6 +29,8 @@ from hdenet.model.notation import PLAIN, Notation
 from hdenet.model.numbers import to_number
 from hdenet.model.review import Encoded, Review
 from hdenet.model.schema import CategoryColumn, NumberColumn, Schema, TimeColumn
+
+_REMEMBERED_TIMES = 1 << 14
 
 
 class Encoder:
@@ -69,7 +71,7 @@ class Encoder:
     def encode_parsed(
         self, values: Floats, cell_at: Callable[[int, int], object], strict: bool
     ) -> Encoded:
-        """Review values that a parser has made from plain numbers and `read_primitives`."""
+        """Review values that a parser has made from plain numbers and `primitive_reader`."""
         self._drop_tokens(values.T, self._plain)
         return self._review(values, cell_at, self.reader, strict=strict)
 
@@ -86,11 +88,11 @@ class Encoder:
                 raise DataError.of([Problem(row, self.names[j], reason)])
         return values
 
-    def read_primitives(self, j: int, cells: Sequence[Any], notation: Notation) -> Iterable[float]:
-        """A time or category column of JSON's primitives. A bad cell raises `CellError`."""
+    def primitive_reader(self, j: int, notation: Notation) -> Callable[[Any], float]:
+        """For one body's JSON cells in a time or category column. A bad one raises `CellError`."""
         if j >= self._n_measures:
-            return map(self._codes[j - self._n_measures].__getitem__, cells)
-        return map(self.reader(j, self._with_tokens(notation)), cells)
+            return self._codes[j - self._n_measures].__getitem__
+        return lru_cache(_REMEMBERED_TIMES, typed=True)(self.reader(j, self._with_tokens(notation)))
 
     def reader(self, j: int, notation: Notation = PLAIN) -> Callable[[Any], float]:
         """What gives one cell of a column its value."""

@@ -96,7 +96,7 @@ def plain_times(cells: Cells, notation: Notation) -> Floats | None:
     elif pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
         instants = array.to_numpy(zero_copy_only=False)
         seconds: Floats = (instants - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-        if not ((seconds < _EARLIEST) | (seconds > _LATEST)).any():
+        if ((seconds >= _EARLIEST) & (seconds <= _LATEST)).sum() == len(array) - array.null_count:
             return seconds
     return None
 
