@@ -14,7 +14,7 @@ from hdenet.api.settings import Settings
 from hdenet.api.wire import BusyError, Call, StalledError, UnauthorizedError, UnsupportedError
 from hdenet.errors import HdenetError, LimitError
 
-SMALL_BODY = 64 << 10
+_SMALL_BODY = 64 << 10
 """Bodies up to this size are bounded by their number alone, so large ones never crowd them out."""
 _SLOWEST_UPLOAD = 64 << 10  # bytes a second, on average, once `read_timeout` has passed
 _MAX_LARGE_REQUESTS = 128
@@ -53,7 +53,7 @@ class Key:
 class Admission:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._n_requests = self._n_large = self._n_explaining = self.n_bytes = 0
+        self._n_requests = self._n_large = self._n_explaining = self._n_bytes = 0
         self._peak_requests = self._peak_bytes = 0
         # A sweep finds stalled uploads, because a timer for each would slow every request.
         self._uploads: dict[Any, tuple[float, Ticket]] = {}
@@ -73,7 +73,7 @@ class Admission:
         self._n_requests -= 1
         self._n_explaining -= ticket.explains
         self._n_large -= ticket.n_bytes > 0
-        self.n_bytes -= ticket.n_bytes
+        self._n_bytes -= ticket.n_bytes
 
     async def read(self, call: Call, ticket: Ticket, exchange: Exchange) -> bytes:
         self._reserve(ticket, int(call.headers.get(b"content-length", 0)))
@@ -116,21 +116,21 @@ class Admission:
                 task.cancel()
         metrics.QUEUE_REQUESTS.set(self._peak_requests)
         metrics.QUEUE_BYTES.set(self._peak_bytes)
-        self._peak_requests, self._peak_bytes = self._n_requests, self.n_bytes
+        self._peak_requests, self._peak_bytes = self._n_requests, self._n_bytes
 
     def _reserve(self, ticket: Ticket, n_bytes: int) -> None:
         if n_bytes > self._settings.max_body_bytes:
             limit = self._settings.max_body_bytes
             raise LimitError(f"the body is over {limit} bytes (--max-body-bytes); send it in parts")
-        if n_bytes <= SMALL_BODY or n_bytes <= ticket.n_bytes:
+        if n_bytes <= _SMALL_BODY or n_bytes <= ticket.n_bytes:
             return
-        others = self.n_bytes - ticket.n_bytes
+        others = self._n_bytes - ticket.n_bytes
         is_crowded = not ticket.n_bytes and self._n_large >= _MAX_LARGE_REQUESTS
         if is_crowded or (others and others + n_bytes > self._settings.max_queue_bytes):
             raise BusyError("the server holds as many large requests as it can; retry shortly")
         self._n_large += not ticket.n_bytes
-        self.n_bytes, ticket.n_bytes = others + n_bytes, n_bytes
-        self._peak_bytes = max(self._peak_bytes, self.n_bytes)
+        self._n_bytes, ticket.n_bytes = others + n_bytes, n_bytes
+        self._peak_bytes = max(self._peak_bytes, self._n_bytes)
 
     async def _unzip(self, body: bytes, ticket: Ticket) -> bytes:
         """A piece at a time, so that the limits apply before the memory is taken."""

@@ -11,36 +11,30 @@ from time import perf_counter
 from typing import Any
 
 from hdenet.api import metrics
-from hdenet.api.admission import SMALL_BODY
 from hdenet.api.batcher import MAX_BATCH_ROWS
 from hdenet.api.bulk_parser import BulkParser
 from hdenet.api.intake import BULK_BODY, BulkTextError
 from hdenet.api.served import Served, threads_per_worker
-from hdenet.api.settings import MIB, Settings
+from hdenet.api.settings import Settings
 from hdenet.api.wire import Call, Codec, Reply
 from hdenet.model.predictions import Predictions
 from hdenet.model.review import Encoded
 
-_LIGHT_LOAD = 2 * MIB
-"""With one core, threads only keep the loop responsive. Below this backlog it needs none."""
+_INLINE_BODY = 128 << 10
+"""Even a body of the slowest cells, written-out dates, then holds the loop only briefly."""
 
 
 class Lanes:
     def __init__(self, settings: Settings) -> None:
-        n_threads = threads_per_worker(settings)
-        self._light_load = _LIGHT_LOAD if n_threads == 1 else 0
-        self._medium = ThreadPoolExecutor(n_threads, "medium")
+        self._medium = ThreadPoolExecutor(threads_per_worker(settings), "medium")
         self._bulk = ThreadPoolExecutor(1, "bulk")
         self._explaining = ThreadPoolExecutor(1, "explain")
         self._parser = BulkParser(settings)
 
-    async def answer(
-        self, codec: Codec, served: Served, call: Call, backlog: int, is_alone: bool
-    ) -> Reply:
-        """`backlog` is the bytes of all large bodies in flight."""
+    async def answer(self, codec: Codec, served: Served, call: Call, is_alone: bool) -> Reply:
         started = perf_counter()
         decoded = None
-        if (len(call.body) <= SMALL_BODY or backlog <= self._light_load) and not call.explain:
+        if len(call.body) <= _INLINE_BODY and not call.explain:
             encoded, echo = decoded = codec.decode(call, served.intake)
             metrics.DECODE.note(perf_counter() - started)
             if len(values := encoded.values) <= MAX_BATCH_ROWS:

@@ -46,8 +46,7 @@ class Service:
         ticket = self._admission.enter(call)
         try:
             call.body = await self._admission.read(call, ticket, exchange)
-            backlog = self._admission.n_bytes
-            return await self._lanes.answer(codec, served, call, backlog, exchange.is_alone)
+            return await self._lanes.answer(codec, served, call, exchange.is_alone)
         finally:
             self._admission.leave(ticket)
 
