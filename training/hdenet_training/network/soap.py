@@ -73,6 +73,9 @@ class Soap(torch.optim.Optimizer):
                 basis = torch.linalg.qr(power.take_along_dim(order[:, None], 2)).Q
                 turn = old.mT @ basis
                 state["mean"] = turn.mT @ state["mean"] if axis == 1 else state["mean"] @ turn
+                # A quiet direction may have taken over a busy one's mean. Over its own tiny square,
+                # that would make a step thousands of times too long.
+                state["square"].clamp_(min=state["mean"].square())
             state["basis", axis] = basis.to(self._dtype).contiguous()
 
 
