@@ -21,7 +21,7 @@ lint: $(DEV)/.ready
 	$(DEV)/bin/lint-imports
 
 demo: $(DEV)/.ready  ## Remake models/penguins.onnx
-	$(DEV)/bin/python models/make_demo.py
+	$(DEV)/bin/hdenet train models/penguins.csv --target species --ignore year --out models/penguins.onnx --force
 
 bench: $(DEV)/.ready  ## Needs wrk and two cores
 	$(DEV)/bin/python -m benchmarks.serving.run $(ARGS)

@@ -20,6 +20,7 @@ from hdenet.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 DEMO = ROOT / "models" / "penguins.onnx"
+PENGUINS = ROOT / "models" / "penguins.csv"
 PENGUIN = {
     "island": "Dream",
     "bill_length_mm": 39.5,

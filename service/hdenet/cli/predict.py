@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--out", metavar="FILE", type=Path, help=".csv, .parquet or .jsonl (default: CSV on stdout)"
     )
-    add("--keep", metavar="COL", action="append", default=[], help="copy this column to the output")
+    add("--keep", metavar="COL", action="append", default=[], help="copy a column; repeat for more")
     add("--explain", action="store_true", help="add each column's contribution")
     add("--strict", action="store_true", help="refuse the values that would get a warning")
     add_device(parser)
