@@ -279,3 +279,8 @@ def test_a_histogram_counts_each_sample_in_the_first_bucket_that_holds_it():
         buckets = {s.labels["le"]: s.value for s in server.samples("hdenet_batch_rows_bucket")}
         assert [buckets[le] for le in ("1.0", "2.0", "4.0", "1024.0", "+Inf")] == [1, 2, 4, 5, 6]
         assert server.metric("hdenet_batch_rows_sum") == 2015
+
+
+def test_csv_sent_as_json_is_told_its_content_type(server):
+    assert "text/csv" in server.post("/predict", content="a,b\n1,2").json()["error"]
+    assert "text/csv" not in server.post("/predict", content=" [{").json()["error"]

@@ -123,3 +123,15 @@ def test_a_column_that_gives_the_label_away_is_named(tmp_path):
     assert "label away" not in train(frame, tmp_path, "y", quick=True)[1].err
     frame["refund"] = np.where(frame["y"] == "up", frame["x"].abs(), np.nan)
     assert '"refund" alone gives the label away' in train(frame, tmp_path, "y", quick=True)[1].err
+
+
+def test_a_model_that_learned_nothing_is_called_so(tmp_path):
+    frame = planted(400).drop(columns="amount")
+    assert "no better than the baseline" not in train(frame, tmp_path, "y")[1].err
+    assert "a longer --time-limit" in train(frame, tmp_path, "y", quick=True)[1].err
+
+
+def test_a_column_that_marks_a_split_is_pointed_out(tmp_path):
+    frame = planted(90).assign(part=["train", "Train", "test"] * 30)
+    assert "pass --split part" in train(frame, tmp_path, "y", quick=True)[1].err
+    assert "pass --split" not in train(frame, tmp_path, "y", "--split", "part", quick=True)[1].err

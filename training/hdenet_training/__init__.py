@@ -1,5 +1,6 @@
 """Train HDE-Net from Python."""
 
+import os
 from typing import TYPE_CHECKING
 
 from hdenet_training.extra import missing_extra
@@ -8,6 +9,11 @@ if TYPE_CHECKING:
     from hdenet_training.estimators import HDENetClassifier, HDENetRegressor
 
 __all__ = ["HDENetClassifier", "HDENetRegressor"]
+
+# torch's threads otherwise spin for milliseconds while they wait for each other, which makes a fit
+# tens of times slower when another program wants the cores. Read once, when torch is imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 
 def __getattr__(name: str) -> object:

@@ -13,6 +13,7 @@ from hdenet.cli import display
 from hdenet.cli.display import count, say
 from hdenet.cli.options import read_options
 from hdenet.errors import quote
+from hdenet.model.schema import Validation
 from hdenet.model.scores import Sweep
 from hdenet.tables.reading import open_source, read_chunks, read_whole
 from hdenet_training.data.dataset import Dataset, prepare
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from hdenet_training.training import Trained
 
 _IMBALANCED_SHARE = 0.3
+_USEFUL_LOSS_SHARE = 0.995
 _THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
 
 
@@ -36,6 +38,9 @@ def train_file(options: argparse.Namespace) -> None:
         file.write(trained.data)
 
     print(display.validation_summary(trained.card))
+    if _learned_nothing(trained.card.validation):
+        advice = "; a longer --time-limit may help" if options.time_limit else ""
+        say(f"Warning: on the validation rows the model is no better than the baseline{advice}.")
     if table := _threshold_table(trained):
         print(table)
     if options.report:
@@ -89,6 +94,11 @@ def _fit(dataset: Dataset, options: argparse.Namespace) -> "Trained":
         trained = train(dataset, how, show)
         bar.total = bar.n  # stopping early is finishing
     return trained
+
+
+def _learned_nothing(validation: Validation) -> bool:
+    loss = "log_loss" if "log_loss" in validation.scores else "rmse"
+    return validation.scores[loss] > _USEFUL_LOSS_SHARE * validation.baseline[loss]
 
 
 def _threshold_table(trained: "Trained") -> str | None:

@@ -172,7 +172,9 @@ class Intake:
         try:  # the slower parser also takes the NaN and Infinity that Python clients send
             return from_json(body)
         except ValueError as error:
-            raise HdenetError(f"the body is not valid JSON: {error}") from None
+            is_meant = body[:100].lstrip()[:1] in b"[{"
+            advice = "" if is_meant else "; send CSV with `Content-Type: text/csv`"
+            raise HdenetError(f"the body is not valid JSON: {error}{advice}") from None
 
 
 def _notation(call: Call) -> Notation:

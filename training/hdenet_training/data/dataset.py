@@ -1,5 +1,6 @@
 """A table, made ready to learn from."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -92,7 +93,13 @@ def prepare(table: Chunk, options: TableOptions) -> Dataset:
     everything = Rows(values, labels, weights / weights[learned].mean())
     rows = everything if learned.all() else everything[learned]
 
-    notes = []
+    notes = [
+        f"Warning: {quote(column.name)} is learned from like any other column. If it marks "
+        f"the rows to train and test on, pass --split {shlex.quote(column.name)}"
+        for column in columns
+        if column.kind == "category" and {c.lower() for c in column.categories} <= _PARTS.keys()
+        if len(column.categories) > 1
+    ]
     if components := whitening(schema, values, learned & (parts == _TRAIN)):
         schema = schema.model_copy(update={"components": components})
         notes.append(
