@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hdenet.errors import CellError
+from hdenet.model.names import locate
 from hdenet.model.notation import Notation
 from hdenet.model.numbers import to_number
 from hdenet.model.times import to_seconds
@@ -26,16 +27,20 @@ SAME = [
     ("class", "Private", [" Private", "private", "PRIVATE ", "Private."]),
     ("class", "Städtisch", ["Sta\u0308dtisch"]),
     ("class", None, ["?", "", " ", "unknown", math.nan]),
-    ("a b", None, ["NA", "?", "n/a", " ", "NaN", math.nan, "unknown", -999, "-999.0"]),
+    ("a b", None, ["NA", "?", "n/a", " ", "NaN", math.nan, "unknown", -999, "-999.0", "-nan"]),
     ("price", 39.5, ["39.5", " 39.50 ", "3.95e1", "39,5", "$39.50"]),
+    ("a b", -1.5, ["1.5-", "1,50-", "(1.5)"]),
     ("größe", 1200, ["1200", 1200.0, "1,200.0", "1 200"]),
     ("joined", "2023-03-25", ["25/03/2023", "3/25/23", "25.03.2023", "25 Mar 2023", "20230325"]),
     ("joined", "2023-03-25", [20230325, 1679702400, 1679702400000, "2023-03-25T05:30:00+05:30"]),
+    ("joined", "2023-03-25", [45010, "45010", "25MAR2023", "25mar23:00:00:00"]),
 ]
 DISTINCT = [("postcode", "02116", "2116"), ("country", "NA", None), ("holiday", "None", None)]
 REFUSED = [
     *(("price", cell) for cell in (True, "abc", math.inf, "1e999", [1], "1_0", "1,234", "1.2.3")),
+    *(("price", cell) for cell in ("12.-", "-12-", "nan(1)")),
     ("joined", "yesterday"),
+    ("joined", "2023-03-25T22:00:00-05:00"),
     ("joined", "2023-02-30"),
     ("joined", "2023-02-01 25:30 pm"),
     ("joined", "2023-02-01 14:30:99"),
@@ -123,6 +128,17 @@ def test_an_absent_column_is_an_error_that_offers_the_near_name(interfaces, name
 def test_names_match_in_any_order_case_and_spacing_among_extra_columns(interfaces, name):
     row = {f" {key.title()} ": cell for key, cell in reversed(CUSTOMER.items())} | {"extra": 1}
     assert not differ(getattr(interfaces, name)([row]), interfaces.json([CUSTOMER]))
+
+
+@through_each
+def test_names_match_whatever_separates_their_words(interfaces, name):
+    other = {"a b": "A_B", "model_config": "Model Config"}
+    row = {other.get(key, key): cell for key, cell in CUSTOMER.items()}
+    assert not differ(getattr(interfaces, name)([row]), interfaces.json([CUSTOMER]))
+
+
+def test_names_whose_numbers_differ_do_not_match():
+    assert locate(["q1_1", "lag-1", "size_m2"], ["q11", "lag1", "Size (m2)"]) == [None, None, 2]
 
 
 @pytest.mark.parametrize("n_rows", [2, 200])

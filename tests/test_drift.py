@@ -1,12 +1,14 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hdenet.model.compiled import CompiledModel
-from hdenet.model.drift import DriftCounter, histogram, psi
+from hdenet.model.drift import DriftCounter, psi
+from hdenet.model.drift_baseline import histogram
 from hdenet.model.examples import background
-from tests.running import DEMO, Server, records
+from tests.running import DEMO, Server, records, trained
 from tests.tables import customers
 
 
@@ -51,6 +53,35 @@ def test_drift_is_quiet_on_few_rows_and_then_shows_the_shifted_columns_alone(mod
         mix = server.samples("hdenet_drift_recent_rows", kind="prediction")
         assert [sample.labels["bin"] for sample in mix] == ["no", "yes"]
         assert sum(sample.value for sample in mix) == 2000
+
+
+def shops(n, seed):
+    rng = np.random.default_rng(seed)
+    popularity = 1 / np.arange(1, 501)
+    frame = pd.DataFrame(
+        {
+            "shop": [f"s{i}" for i in rng.integers(0, 300, n)],
+            "brand": [f"b{i}" for i in rng.choice(500, n, p=popularity / popularity.sum())],
+            "price": rng.normal(size=n).round(3),
+        }
+    )
+    return frame.assign(y=frame["price"] + rng.normal(size=n))
+
+
+@pytest.mark.parametrize("n_rows", [60, 400, 1500])
+def test_a_small_table_of_rare_categories_alerts_on_a_shift_alone(tmp_path, n_rows):
+    def alerting(server):
+        noise, scores = (by_column(server, f"hdenet_drift_{name}") for name in ("noise", "psi"))
+        return {name for name, score in scores.items() if score > max(0.25, noise[name])}
+
+    with Server(trained(shops(n_rows, seed=0), tmp_path, "y")) as server:
+        server.predict(records(shops(1000, seed=1)))
+        assert alerting(server) == set()
+        if n_rows > 100:
+            assert max(by_column(server, "hdenet_drift_psi").values()) < 0.2
+        moved = shops(9000, seed=2)
+        server.predict(records(moved.assign(brand="b0", price=moved["price"] + 3)))
+        assert alerting(server) - {"y"} == {"brand", "price"}
 
 
 def test_old_traffic_leaves_the_window():

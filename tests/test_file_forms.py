@@ -1,8 +1,11 @@
 """A table as people save it gives the result of the clean one."""
 
+import bz2
 import gzip
 import io
 import json
+import lzma
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -46,6 +49,23 @@ def workbook(**sheets):
     return file.getvalue()
 
 
+def zipped(members):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def arff():
+    kinds = dict.fromkeys(["price", "größe", "a b"], "numeric")
+    kinds |= {"country": "{NA, DE, US}", "joined": 'date "yyyy-MM-dd"'}
+    attributes = [f"@attribute '{name}' {kinds.get(name, 'string')}" for name in FRAME]
+    rows = [",".join("?" if c is None else repr(c) for c in row.values()) for row in records(FRAME)]
+    return lines("% Customers", "@RELATION customers", *attributes, "@data", *rows)
+
+
+TOTALS = pd.DataFrame([{"customer_id": "Total", **FRAME[["price", "größe"]].sum()}])
 TEXT_FORMS = {
     "tabs": csv_of(sep="\t"),
     "pipes": csv_of(sep="|"),
@@ -55,8 +75,7 @@ TEXT_FORMS = {
     "thousands commas": csv_of(grouped(",")),
     "thousands points": csv_of(grouped("."), sep=";", decimal=","),
     "thousands spaces": csv_of(grouped("\u00a0")),
-    "day first": csv_of(dated("%d/%m/%Y")),
-    "month first": csv_of(dated("%m/%d/%Y")),
+    "dates with points": csv_of(dated("%d.%m.%Y")),
     "all quoted": csv_of(quoting=1),
     "bom": CLEAN.encode("utf_8_sig"),
     "utf-16": FRAME.to_csv(index=False, sep="\t").encode("utf_16"),
@@ -74,6 +93,21 @@ TEXT_FORMS = {
     "spaces after commas": csv_of(sep="\t", quoting=2).replace(b"\t", b", "),
     "spaces around cells": csv_of(sep=";").replace(b";", b" ; "),
     "index column": csv_of(index=True),
+    "codes above the names": lines(",".join(f"X{i}" for i in range(13)), HEADER, *LINES),
+    "units below the names": lines(HEADER, ",EUR,m²,%" + "," * 9, *LINES),
+    "rule below the names": lines(HEADER, ",".join(["-----"] * 13), *LINES),
+    "header again": lines(HEADER, *LINES[:50], "\ufeff" + HEADER, *LINES[50:]),
+    "row count": lines(HEADER, *LINES, "", "(120 rows affected)", "", "Completion time: 10:04"),
+    "padded note": lines(HEADER, *LINES, "Source: our own books" + "," * 12),
+    "note apart": lines(HEADER, *LINES, "", "Figures are provisional, and may change"),
+    "totals": csv_of(pd.concat([FRAME, TOTALS])),
+    "totals without a label": csv_of(pd.concat([FRAME, TOTALS.drop(columns="customer_id")])),
+    "R's row names": lines(HEADER, *(f'"{3 * i}",{line}' for i, line in enumerate(LINES))).replace(
+        b"customer_id", b"customer"
+    ),
+    "spaces": csv_of(sep=" ", quoting=2),
+    "aligned by spaces": csv_of(sep="\t", quoting=2).replace(b"\t", b"   ").replace(b"\n", b" \n "),
+    "code fence": lines("```csv", HEADER, *LINES, "```"),
     "header case": lines(HEADER.title().replace(",", " , "), *LINES),
 }
 FILE_FORMS = {
@@ -85,7 +119,15 @@ FILE_FORMS = {
     "parquet categories": FRAME.astype({"class": "category", "month": "category"}).to_parquet(),
     "json": FRAME.to_json(orient="records", indent=2).encode(),
     "json rows": json.dumps({"rows": records(FRAME)}).encode("utf_8_sig"),
-    "json day first": dated("%d/%m/%Y").to_json(orient="records").encode(),
+    "json in a fence": f"Here it is:\n```json\n{FRAME.to_json(orient='records')}\n```\n".encode(),
+    "json with comments": f"// May\n[ /* all */ {FRAME.to_json(orient='records')[1:]}".encode(),
+    "json lines in a fence": f"```\n{FRAME.to_json(orient='records', lines=True)}```".encode(),
+    "zip": zipped({"export/t.csv": CLEAN, "README.txt": "Hello", "__MACOSX/._t.csv": "\0"}),
+    "zipped xlsx": zipped({"t.xlsx": workbook(data=FRAME)}),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "arff": arff(),
+    "xlsx totals": workbook(data=pd.concat([FRAME, TOTALS])),
     "json split": FRAME.to_json(orient="split").encode(),
     "json lines": FRAME.to_json(orient="records", lines=True).encode(),
     "json lines gzip": gzip.compress(FRAME.to_json(orient="records", lines=True).encode()),
@@ -128,6 +170,48 @@ def test_the_service_gives_the_same(server, clean, form):
     reply = server.post("/predict", content=TEXT_FORMS[form], headers={"content-type": "text/csv"})
     expected = clean[1].filter(like="probability_")
     np.testing.assert_allclose(probabilities(reply.json()["predictions"]), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(("form", "order"), [("%d/%m/%Y", "dmy"), ("%m/%d/%Y", "mdy")])
+def test_training_learns_the_order_of_dates_and_other_rows_do_not_teach_it(
+    tmp_path, models, clean, form, order
+):
+    path = saved(tmp_path, csv_of(dated(form)))
+    assert learned(trained(path, tmp_path, "churn", *CUSTOMER_OPTIONS, quick=True)) == clean[0]
+    assert cli("predict", tmp_path / "model.onnx", path).code == 0
+    command = ("predict", models / "customers.onnx", path)
+    assert f"--date-order {order}, as other rows" in cli(*command).err
+    pd.testing.assert_frame_equal(cli(*command, "--date-order", order).table, clean[1])
+
+
+@pytest.mark.parametrize("form", ["totals", "header again", "row count", "padded note"])
+@pytest.mark.parametrize("size", [300, len(CLEAN) - len(HEADER) - 5])
+def test_lines_that_are_no_records_are_counted_wherever_a_block_ends(
+    tmp_path, models, clean, monkeypatch, form, size
+):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", size)
+    result = cli("predict", models / "customers.onnx", saved(tmp_path, TEXT_FORMS[form]))
+    pd.testing.assert_frame_equal(result.table, clean[1])
+    assert "Skipped" in result.err
+
+
+def test_a_reply_counts_the_lines_that_were_no_records(server):
+    body, headers = TEXT_FORMS["row count"], {"content-type": "text/csv"}
+    assert server.post("/predict", content=body, headers=headers).headers["x-skipped-rows"] == "2"
+
+
+def test_a_group_of_columns_under_one_name_keeps_them_all(tmp_path):
+    rows = [f"{i % 7},{i % 11 + 0.5},{'ab'[i % 2]}" for i in range(40)]
+    for top in ("price,price,y", "price,,y"):
+        path = trained(saved(tmp_path, lines(top, "min,max,", *rows)), tmp_path, "y", quick=True)
+        assert [column["name"] for column in inspect(path)["columns"]] == ["price min", "price max"]
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "2019,2020,2", "weight,1.5,2"])
+def test_numbers_can_be_names(tmp_path, header):
+    rows = [f"{i % 7 / 2},{i % 11},{i % 2}" for i in range(40)]
+    path = trained(saved(tmp_path, lines(header, *rows)), tmp_path, "2", quick=True)
+    assert inspect(path)["n_rows"] == 40
 
 
 def test_blocks_may_end_anywhere_even_inside_a_quoted_cell(tmp_path, models, clean, monkeypatch):
@@ -174,8 +258,15 @@ def test_an_accent_far_into_a_windows_file_is_still_read(tmp_path):
         (FRAME.to_json().encode(), 'orient="records"'),
         (b'{"a": 1}\n{"a": \n', "line 2 is not valid JSON"),
         (lines(HEADER, *LINES, "Total,4000,99000" + "," * 10), "line 122 is a row of totals"),
+        (lines(*LINES), "has no header"),
+        (lines(HEADER, *LINES, "C00"), "line 122 is a ragged row"),
+        (lines(HEADER, *LINES[:5], "(5 rows)", *LINES[5:]), "line 7 is a ragged row"),
+        (lines(HEADER, *LINES, ",".join(reversed(list(FRAME))), *LINES), "in another order"),
+        (lines(HEADER, *(line.replace(".", ",", 1) for line in LINES)), "line 2 is a ragged row"),
+        (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), 'one table, but has "a.csv", "b.csv"'),
+        (arff() + b"\n1,2", "not valid ARFF"),
     ],
-    ids=["sheets", "points", "gzip", "parquet", "xlsx", "columns", "json", "totals"],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_an_ambiguous_or_broken_file_names_its_cause(tmp_path, models, content, cause):
     path = saved(tmp_path, content)

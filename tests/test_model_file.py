@@ -35,7 +35,7 @@ def foreign():
         (WHOLE[:9000] + bytes(65_536) + WHOLE[9000 + 65_536 :], "damaged"),
         (WHOLE[: len(WHOLE) // 2], "incomplete"),
         (with_metadata({"hdenet.card": "{}"}), "damaged"),
-        (with_metadata({"hdenet.format": "2"}), "newer model format 2"),
+        (with_metadata({"hdenet.format": "3"}), "newer model format 3"),
         (foreign(), "not an hdenet model"),
         (b"", "not an hdenet model"),
     ],

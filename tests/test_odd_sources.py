@@ -49,6 +49,13 @@ def test_neighbours_may_make_a_cell_an_error_but_never_change_it(model):
     assert "--date-order" in predict(model, f"x,city,day\n{row}\n5,°C,03/25/2023\n").err
 
 
+def test_a_record_that_starts_a_table_with_bad_cells_is_no_header(model):
+    rows = "".join(f"{i},Total,2023-02-01\n" for i in range(9))
+    assert (
+        'row 1 (line 2), column "x"' in predict(model, f"x,city,day\nlots,Total,soon\n{rows}").err
+    )
+
+
 def test_a_whole_last_row_called_total_is_a_record(model):
     assert len(predict(model, "city,x,day\n°C,1,2023-02-01\nTotal,2,2023-02-01\n").table) == 2
 

@@ -73,6 +73,37 @@ def test_kept_nanosecond_times_of_every_kind_reach_json_lines(tmp_path):
         assert expected in row[name]
 
 
+@pytest.mark.parametrize("line_end", ["\r\n", "\n", "\r"])
+def test_kept_cells_keep_their_line_ends(tmp_path, line_end):
+    notes = ["one\r\ntwo", "one\ntwo", "one\rtwo"]
+    frame = pd.DataFrame([PENGUIN | {"note": note} for note in notes])
+    frame.to_csv(tmp_path / "in.csv", index=False, lineterminator=line_end, quoting=2)
+    for name, read in (("out.parquet", pd.read_parquet), ("out.csv", pd.read_csv)):
+        cli("predict", DEMO, tmp_path / "in.csv", "--keep", "note", "--out", tmp_path / name)
+        assert read(tmp_path / name)["note"].tolist() == notes
+
+
+@pytest.mark.parametrize(
+    ("name", "bad_lines"),
+    [
+        ("in.csv", ["Dream,heavy,17.8,188,3300,,b", "Dream,39.5"]),
+        ("in.jsonl", [json.dumps({"tag": "b"}), '{"island": ']),
+    ],
+)
+def test_on_error_row_scores_the_good_rows_and_counts_the_bad(tmp_path, name, bad_lines):
+    good = pd.DataFrame([PENGUIN | {"tag": "a"}] * 2)
+    text = good.to_csv(index=False) if "csv" in name else good.to_json(orient="records", lines=True)
+    *first, last = text.splitlines()
+    (tmp_path / name).write_text("\n".join([*first, *bad_lines, last]))
+    assert cli("predict", DEMO, tmp_path / name).code == 2
+    result = cli("predict", DEMO, tmp_path / name, "--on-error", "row", "--keep", "tag")
+    table = result.table
+    assert table["prediction"].tolist() == ["Adelie", "", "", "Adelie"]
+    assert table["tag"].tolist() == ["a", "b", "", "a"]
+    assert [error[:11] for error in table["error"]] == ["", "row 2 (line", "row 3 (line", ""]
+    assert result.err.splitlines()[-1].startswith("2 of 4 rows failed, as in row 2")
+
+
 def test_a_table_without_rows_gives_only_the_header(tmp_path):
     (tmp_path / "in.csv").write_text(",".join(PENGUIN))
     assert cli("predict", DEMO, tmp_path / "in.csv").out == ",".join(COLUMNS) + "\n"

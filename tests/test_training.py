@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 import torch
 
 from hdenet import Predictor
+from hdenet_training.network.optimization import HybridOptimizer
 from tests.running import PENGUINS, cli, inspect, train, trained
 from tests.tables import planted
 
@@ -21,7 +23,9 @@ def test_the_paper_preset_learns_three_species_and_says_how_to_serve_them(tmp_pa
     held_out.to_csv(tmp_path / "test.csv", index=False)
 
     assert "Training on" in result.err
-    assert re.search(r"validation +majority-class baseline\n +accuracy +[\d.]+ +0\.4", result.out)
+    assert re.search(
+        r"validation +majority-class baseline\n +accuracy +[\d.]+ ± [\d.]+ +0\.4", result.out
+    )
     assert result.out.endswith(f"hdenet serve {path}\n")
     assert cli("evaluate", path, tmp_path / "test.csv", "--json").json["accuracy"] > 0.95
 
@@ -78,6 +82,7 @@ def test_a_model_is_replaced_only_with_force_and_only_on_success(tmp_path):
         ("a,y\n1,u\n2,v\n3,w\n", ["--max-classes", "2"], "3 classes; the limit is 2"),
         ("a,b,y\n1,2,u\n", ["--max-columns", "2"], "3 columns; the limit is 2"),
         ("a,y\n1,u\n", ["--encoding", "klingon"], "unknown encoding"),
+        ("a,y\n1,u\n2,v\n", ["--timezone", "Mars/Base"], "unknown time zone"),
         ("\0\1\2\3", [], "not a table"),
     ],
 )
@@ -87,6 +92,29 @@ def test_a_mistake_exits_2_with_its_cause(tmp_path, text, options, cause):
     assert result.code == 2
     assert cause in result.err
     assert not path.exists()
+
+
+def test_a_report_is_replaced_only_with_force(tmp_path):
+    TABLE.to_csv(tmp_path / "t.csv", index=False)
+    (report := tmp_path / "r.html").write_text("old")
+    options = ("--target", "y", "--out", tmp_path / "m.onnx", "--report", report)
+    refused = cli("train", tmp_path / "t.csv", *options)
+    assert (refused.code, report.read_text()) == (2, "old")
+    assert "r.html exists; pass --force" in refused.err
+
+
+def test_slow_first_steps_do_not_use_up_the_time_limit(tmp_path, monkeypatch):
+    """On a made-up clock, which only the optimiser's set-up moves."""
+    now, set_up = [0.0], HybridOptimizer.__init__
+
+    def slowly(*arguments):
+        now[0] += 1000
+        set_up(*arguments)
+
+    monkeypatch.setattr(HybridOptimizer, "__init__", slowly)
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    limited = trained(TABLE, tmp_path, "y", "--time-limit", "1").read_bytes()
+    assert limited == trained(TABLE, tmp_path, "y").read_bytes()
 
 
 def test_rows_without_a_label_are_skipped_and_counted(tmp_path):

@@ -1,5 +1,7 @@
 """Scores are right, and do not flatter."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,8 @@ from sklearn import metrics
 from hdenet import Predictor
 from hdenet.model.predictions import Predictions
 from hdenet.model.schema import Target
-from hdenet.model.scores import scores
+from hdenet.model.scores import margins, scores
+from tests.fitting import dataset_of
 from tests.running import cli, inspect, train, trained
 from tests.tables import planted
 
@@ -79,6 +82,46 @@ def test_copies_of_a_row_stay_on_one_side(tmp_path):
     assert validation(path)["scores"]["roc_auc"] < 0.7
 
 
+@pytest.mark.parametrize(
+    ("n_columns", "n_levels", "n_copies"), [(4, 6, 9), (3, 6, 9), (2, 20, 9), (4, 6, 25)]
+)
+def test_oversampled_rows_of_a_few_categories_stay_on_one_side(n_columns, n_levels, n_copies):
+    rng = np.random.default_rng(0)
+    frame = "v" + pd.DataFrame(rng.integers(0, n_levels, (600, n_columns))).astype(str)
+    frame = frame.add_prefix("c").assign(y=rng.random(600) < 0.1)
+    rare = np.flatnonzero(frame["y"])
+    originals = np.r_[np.arange(600), rng.choice(rare, len(rare) * n_copies)]
+    folds = dataset_of(frame.iloc[originals], "y").split(4, seed=0).folds
+    assert pd.Series(folds).groupby(originals).nunique().max() == 1
+    assert np.mean(frame["y"].to_numpy()[originals][folds >= 0]) > 0.3
+
+
+def test_columns_that_follow_from_one_another_do_not_make_rows_copies(tmp_path):
+    rng = np.random.default_rng(0)
+    town = rng.integers(0, 60, 1200)
+    frame = "v" + pd.DataFrame({"town": town, "county": town // 6, "state": town // 20}).astype(str)
+    path = trained(frame.assign(y=rng.permutation(60)[town] < 30), tmp_path, "y")
+    assert validation(path)["scores"]["accuracy"] > 0.95
+
+
+@pytest.mark.parametrize("scale", [1, 10**6, 1e-3])
+def test_a_frequency_table_fits_as_its_expansion_does(tmp_path, scale):
+    rng = np.random.default_rng(0)
+    shares = rng.integers(5, 95, 30)
+    cells = pd.DataFrame({"town": [f"t{i // 2}" for i in range(30)], "sex": ["f", "m"] * 15})
+    frame = pd.concat([cells.assign(y="yes", n=shares), cells.assign(y="no", n=100 - shares)])
+    path, result = train(frame.assign(n=frame["n"] * scale), tmp_path, "y", "--weight", "n")
+    assert "read as counts" in result.err
+    assert np.abs(Predictor(path).predict_proba(cells)[:, 1] - shares / 100).mean() < 0.05
+
+
+def test_survey_weights_are_not_counts_and_put_no_name_in_the_file(tmp_path):
+    frame = noise(300).assign(w=np.arange(300) + 900, name=[f"person-{i}" for i in range(300)])
+    path = trained(frame, tmp_path, "y", "--weight", "w")
+    assert (inspect(path)["n_rows"], b"person-" in path.read_bytes()) == (300, False)
+    assert validation(path)["scores"]["roc_auc"] < 0.7
+
+
 def test_a_table_with_few_possible_rows_is_not_split_by_them(tmp_path):
     kinds = np.random.default_rng(0).choice(list("abcdef"), 600)
     path = trained(pd.DataFrame({"kind": kinds, "y": np.isin(kinds, ["a", "d"])}), tmp_path, "y")
@@ -101,6 +144,70 @@ def test_time_validates_on_the_latest_rows(tmp_path):
     )
     assert found["n_rows"] == 100
     assert found["scores"]["roc_auc"] < 0.5
+
+
+def test_time_ships_a_model_of_all_rows_and_scores_one_that_never_saw_the_latest(tmp_path):
+    rng = np.random.default_rng(0)
+    month = rng.integers(0, 50, 1500)
+    frame = pd.DataFrame(
+        {
+            "month": pd.period_range("2020-01", periods=50, freq="M").to_timestamp()[month],
+            "town": np.where(month >= 45, rng.choice(["old", "new"], 1500), "old"),
+            "area": rng.normal(size=1500).round(2),
+        }
+    )
+    frame["y"] = month + 5 * frame["area"] + 100 * (frame["town"] == "new") + rng.normal(size=1500)
+    path, result = train(frame, tmp_path, "y", "--time", "month", "--report", tmp_path / "r.html")
+    latest = frame[month == 49]
+    errors = Predictor(path).predict(latest) - latest["y"]
+    assert np.sqrt(np.mean(errors**2)) < 4
+    assert inspect(path)["n_rows"] == 1500
+    assert validation(path)["scores"]["rmse"] > 40  # it knew neither the trend's end nor the town
+    assert "may flatter" not in result.err
+    assert "pass --time month" in train(frame, tmp_path, "y", quick=True)[1].err
+
+
+def test_no_statistic_of_the_scored_model_comes_from_the_latest_rows():
+    frame = noise(500).assign(day=np.arange(500) // 2, kind=np.resize(["a", "b"], 500))
+    spoiled = frame.copy()
+    spoiled.loc[400:, ["x0", "kind", "y"]] = [99.0, "c", 1]
+    first, second = (dataset_of(table, "y", time="day").earlier for table in (frame, spoiled))
+    assert first.schema == second.schema
+    assert len(first.test) == 100
+
+
+@pytest.mark.parametrize("classes", [["down", "up", "sideways"], [0, 1, 2]])
+def test_test_rows_of_a_class_that_training_lacks_are_errors(tmp_path, classes):
+    frame = pd.DataFrame({"x": np.resize([-1.5, 1.5], 300), "y": np.resize(classes[:2], 300)})
+    frame = frame.assign(part=["train"] * 200 + ["test"] * 100).astype({"y": object})
+    frame.loc[280:289, "y"], frame.loc[290:, "y"] = classes[2], "NA"
+    path, result = train(frame, tmp_path, "y", "--split", "part")
+    assert inspect(path)["test_scores"]["accuracy"] == pytest.approx(80 / 90)
+    assert "no class for 10 of the test rows" in result.err
+    assert "Skipped 10 of 300 rows" in result.err
+
+
+@pytest.mark.parametrize("n", [200, 60_000])
+def test_margins_agree_with_the_textbook(n):
+    target = Target(name="y", task="classification", classes=[0, 1], positive=1)
+    predictions = Predictions.of(target, np.tile([0.3, 0.7], (n, 1)))
+    labels = (np.random.default_rng(0).random(n) < 0.7).astype(float)
+    expected = 1.96 * labels.std() / n**0.5
+    assert margins(predictions, labels)["accuracy"] == pytest.approx(expected, rel=0.2)
+    assert margins(predictions, np.ones(n))["accuracy"] == 3 / n
+    copied = np.arange(n // 4).repeat(4)
+    found = margins(predictions, labels[copied], groups=copied)
+    assert found["accuracy"] == pytest.approx(2 * expected, rel=0.25)
+
+
+def test_scores_are_printed_with_their_margins_and_no_idle_digits(tmp_path):
+    path, result = train(noise(200), tmp_path, "y")
+    for out in (
+        result.out,
+        cli("inspect", path).out,
+        cli("evaluate", path, tmp_path / "model.csv").out,
+    ):
+        assert re.search(r"accuracy +0\.\d\d ± 0\.\d\d +0\.\d\d\n", out)
 
 
 def test_test_rows_are_scored_and_change_nothing(tmp_path):

@@ -19,6 +19,12 @@ tests:
       - { series: 'hdenet_drift_training_share{model="m",column="moved",bin="0"}', values: 0.5x20 }
       - { series: 'hdenet_drift_training_share{model="m",column="muted",bin="0"}', values: 0.5x20 }
       - { series: 'hdenet_drift_training_share{model="m",column="few",bin="0"}', values: 0.5x20 }
+      # `small` has moved as far, but no further than its tiny training table can explain.
+      - { series: 'hdenet_drift_recent_rows{model="m",column="small",bin="0"}', values: 600x20 }
+      - { series: 'hdenet_drift_training_share{model="m",column="small",bin="0"}', values: 0.5x20 }
+      - { series: 'hdenet_drift_alerting{model="m",column="small"}', values: 1x20 }
+      - { series: 'hdenet_drift_noise{model="m",column="small"}', values: 0.6x20 }
+      - { series: 'hdenet_drift_noise{model="m",column="moved"}', values: 0.1x20 }
       - { series: 'hdenet_drift_alerting{model="m",column="split"}', values: 1x20 }
       - { series: 'hdenet_drift_alerting{model="m",column="moved"}', values: 1x20 }
       - { series: 'hdenet_drift_alerting{model="m",column="muted"}', values: 0x20 }

@@ -21,6 +21,7 @@ groups:
         expr: |
           hdenet:drift_psi > 0.25
             and min by (model, version, column, kind) (hdenet_drift_alerting) == 1
+            unless hdenet:drift_psi <= max by (model, version, column, kind) (hdenet_drift_noise)
         for: 10m
         labels: { severity: warning }
         annotations:

@@ -1,7 +1,14 @@
 """Predict with a compiled HDE-Net model."""
 
-from hdenet.errors import DataError, DataWarning, HdenetError, ModelFileError
+from hdenet.errors import DataError, DataWarning, HdenetError, ModelFileError, TrainingWarning
 from hdenet.predictor import Predictor
 
-__all__ = ["DataError", "DataWarning", "HdenetError", "ModelFileError", "Predictor"]
+__all__ = [
+    "DataError",
+    "DataWarning",
+    "HdenetError",
+    "ModelFileError",
+    "Predictor",
+    "TrainingWarning",
+]
 __version__ = "0.1.0"

@@ -70,6 +70,10 @@ class DataWarning(UserWarning):
     """A row was scored, but holds a value unlike any seen in training."""
 
 
+class TrainingWarning(DataWarning):
+    """A model was fitted, but its owner should know something: what `hdenet train` would print."""
+
+
 def quote(value: object) -> str:
     """A short, printable piece of a user's value."""
     if isinstance(value, float):

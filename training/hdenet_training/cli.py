@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--target", metavar="COL", required=True, help="the column to predict")
     add("--out", metavar="NAME.onnx", type=Path, required=True, help="the model file to write")
-    add("--force", action="store_true", help="replace the model file if it exists")
+    add("--force", action="store_true", help="replace the model file and the report if they exist")
     add("--report", metavar="FILE.html", type=Path, help="also write a page about the model")
 
     add = parser.add_argument_group("columns").add_argument
@@ -30,7 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add(f"--{name}", metavar="COL", action="append", default=[], help=meaning)
     add("--split", metavar="COL", help="says train, val or test for each row")
     add("--group", metavar="COL", help="rows of one group stay on one side of every split")
-    add("--time", metavar="COL", help="validate on the latest rows")
+    add("--time", metavar="COL", help="validate on the latest rows, then fit on all")
+    add("--timezone", metavar="ZONE", help="for hours and weekdays (default: each column's own)")
     add("--weight", metavar="COL", help="each row's weight")
 
     add = parser.add_argument_group("target").add_argument
@@ -64,8 +65,8 @@ def run(options: argparse.Namespace) -> None:
         raise HdenetError("the table, --out and --report must be different files")
     for path in outputs:
         check_writable(path)
-    if options.out.exists() and not options.force:
-        raise HdenetError(f"{options.out} exists; pass --force to replace it")
+        if path.is_file() and not options.force:
+            raise HdenetError(f"{path} exists; pass --force to replace it")
     from hdenet_training.command import train_file
 
     train_file(options)

@@ -13,24 +13,22 @@ from hdenet.cli import display
 from hdenet.cli.display import count, say
 from hdenet.cli.options import read_options
 from hdenet.errors import quote
-from hdenet.model.schema import Validation
 from hdenet.model.scores import Sweep
 from hdenet.tables.reading import open_source, read_chunks, read_whole
 from hdenet_training.data.dataset import Dataset, prepare
-from hdenet_training.data.leaks import leaking_columns
 from hdenet_training.data.options import TableOptions
 
 if TYPE_CHECKING:
     from hdenet_training.training import Trained
 
 _IMBALANCED_SHARE = 0.3
-_USEFUL_LOSS_SHARE = 0.995
 _THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
 
 
 def train_file(options: argparse.Namespace) -> None:
-    if options.out.exists():
-        say(f"{options.out} exists, and will be replaced once training has succeeded.")
+    for path in (options.out, options.report):
+        if path and path.is_file():
+            say(f"{path} exists, and will be replaced once training has succeeded.")
     dataset = _read(options)
     _describe(dataset)
     trained = _fit(dataset, options)
@@ -38,9 +36,8 @@ def train_file(options: argparse.Namespace) -> None:
         file.write(trained.data)
 
     print(display.validation_summary(trained.card))
-    if _learned_nothing(trained.card.validation):
-        advice = "; a longer --time-limit may help" if options.time_limit else ""
-        say(f"Warning: on the validation rows the model is no better than the baseline{advice}.")
+    for note in trained.notes:
+        say(note.for_command)
     if table := _threshold_table(trained):
         print(table)
     if options.report:
@@ -54,27 +51,25 @@ def train_file(options: argparse.Namespace) -> None:
 
 
 def _read(options: argparse.Namespace) -> Dataset:
-    wanted = TableOptions(**{f.name: getattr(options, f.name) for f in fields(TableOptions)})
+    given = vars(options)
+    wanted = TableOptions(
+        **{f.name: given[f.name] for f in fields(TableOptions) if f.name in given}
+    )
     with open_source(options.data) as file:
         reading = read_options(options, wanted.named_columns, all_columns=True)
         table = read_whole(read_chunks(file, reading))
     say(f"Read {count(table.n_rows, 'row')} of {count(len(table.names), 'column')}.")
-    display.say_skipped(table.n_title_rows, table.n_blank_rows)
+    display.say_skipped(table.skipped)
     with table.placing_errors():
         return prepare(table, wanted)
 
 
 def _describe(dataset: Dataset) -> None:
-    schema, rows = dataset.schema, dataset.rows
+    schema = dataset.schema
     say(display.target_summary(schema.target))
     say(display.column_table(schema.columns, dataset.left_out))
     for note in dataset.notes:
-        say(note)
-    for name in leaking_columns(schema, rows.values, rows.labels):
-        say(
-            f"Warning: {quote(name)} alone gives the label away. If it is only known afterwards, "
-            f"it is a leak: pass --ignore {shlex.quote(name)}"
-        )
+        say(note.for_command)
 
 
 def _fit(dataset: Dataset, options: argparse.Namespace) -> "Trained":
@@ -94,11 +89,6 @@ def _fit(dataset: Dataset, options: argparse.Namespace) -> "Trained":
         trained = train(dataset, how, show)
         bar.total = bar.n  # stopping early is finishing
     return trained
-
-
-def _learned_nothing(validation: Validation) -> bool:
-    loss = "log_loss" if "log_loss" in validation.scores else "rmse"
-    return validation.scores[loss] > _USEFUL_LOSS_SHARE * validation.baseline[loss]
 
 
 def _threshold_table(trained: "Trained") -> str | None:

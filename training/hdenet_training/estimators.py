@@ -1,12 +1,14 @@
 """scikit-learn estimators. They predict with the compiled graph, as the service does."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
@@ -14,16 +16,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hdenet.atomic import replacing
-from hdenet.model.categories import Codes
-from hdenet.model.notation import PLAIN
-from hdenet.model.predictions import label_text
+from hdenet.errors import TrainingWarning, quote
 from hdenet.model.providers import Device
-from hdenet.model.schema import Task
+from hdenet.model.schema import Label, Task
 from hdenet.predictor import Predictor
 from hdenet.tables.chunk import Chunk
 from hdenet.tables.frames import select_columns
-from hdenet_training.data.dataset import prepare
+from hdenet_training.data.codes import EXACT_LIMIT
+from hdenet_training.data.dataset import Dataset, prepare
+from hdenet_training.data.features import GIVEN_TO
 from hdenet_training.data.options import TableOptions
+from hdenet_training.notes import Note
 from hdenet_training.recipes import Preset, RoutingKind
 from hdenet_training.training import FitOptions, train
 
@@ -32,6 +35,8 @@ _RECIPE_PARAMETERS = (
     *("n_members", "n_layers", "d_hidden", "dropout", "learning_rate", "weight_decay"),
     *("max_epochs", "patience"),
 )
+# As floats, which they become beside a null, long codes would be rounded.
+_WITH_NULLS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
 
 class _HDENet(BaseEstimator):  # type: ignore[misc]
@@ -58,6 +63,7 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         patience: int | None = None,
         categorical: Sequence[str | int] = (),
         numerical: Sequence[str | int] = (),
+        timezone: str | None = None,
         positive: object = None,
         threshold: float | None = None,
         time_limit: float | None = None,
@@ -83,6 +89,7 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         self.patience = patience
         self.categorical = categorical
         self.numerical = numerical
+        self.timezone = timezone
         self.positive = positive
         self.threshold = threshold
         self.time_limit = time_limit
@@ -102,7 +109,9 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         """`groups`, `time` and `split` hold a cell for each row, as `hdenet train`'s columns do."""
         frame = self._frame(X, reset=True)
         target = str(getattr(y, "name", None) or "target")
-        extras = {"target": self._labels(y), "weight": sample_weight, "group": groups}
+        labels, classes = self._labels(y)
+        weights = None if sample_weight is None else np.asarray(sample_weight, np.float64)
+        extras = {"target": labels, "weight": weights, "group": groups}
         extras |= {"time": time, "split": split}
         table, roles = {name: frame[name] for name in frame}, {}
         for role, cells in extras.items():
@@ -118,9 +127,12 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
             for keys in (self.categorical, self.numerical)
         )
         # An array's numbers have no names to mark an id or a time, so they are taken as they are.
-        by_dtype = "category" if isinstance(X, pd.DataFrame) else "number"
-        implied = [n for n in frame.select_dtypes(by_dtype) if n not in (*categorical, *numerical)]
-        (categorical if by_dtype == "category" else numerical).extend(implied)
+        unnamed = frame.drop(columns=[*categorical, *numerical], errors="ignore")
+        if _is_frame(X):
+            categorical.extend(unnamed.select_dtypes("category"))
+        else:
+            numbers = unnamed.select_dtypes("number").items()
+            numerical.extend(name for name, cells in numbers if not _has_long_integers(cells))
         options = TableOptions(
             task=self._task,
             categorical=categorical,
@@ -130,6 +142,8 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
             if isinstance(self.positive, np.generic)
             else self.positive,
             threshold=self.threshold,
+            timezone=self.timezone,
+            classes=classes,
             **roles,  # type: ignore[arg-type]
         )
         names = list(table)
@@ -142,7 +156,10 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
             seed = int(check_random_state(seed).randint(2**31))
         changes = {name: getattr(self, name) for name in _RECIPE_PARAMETERS}
         how = FitOptions(self.preset, changes, seed, self.device, self.time_limit)
-        self.predictor_ = Predictor(train(dataset, how).data, device=self.device)
+        _warn([*_left_out(dataset), *dataset.notes])
+        trained = train(dataset, how)
+        self.predictor_ = Predictor(trained.data, device=self.device)
+        _warn(trained.notes)
         return self
 
     def export(self, path: str | os.PathLike[str]) -> None:
@@ -159,7 +176,8 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
 
-    def _labels(self, y: Any) -> NDArray[Any]:
+    def _labels(self, y: Any) -> tuple[NDArray[Any], list[Label]]:
+        """The target column, and the classes that it holds indices of."""
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
@@ -167,21 +185,23 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         if pd.isna(np.asarray(y)).any():
             raise ValueError("Input y contains NaN or None; drop the rows that have no label")
         y = check_array(y, dtype=None, ensure_2d=False, input_name="y")
-        labels: NDArray[Any] = column_or_1d(y, warn=True)
-        return labels
+        return column_or_1d(y, warn=True), []
 
     def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
         """An array's columns are called x0, x1 and so on."""
         if not reset:
             check_is_fitted(self)
-        if not isinstance(X, pd.DataFrame):
+        if _is_frame(X) and not isinstance(X, pd.DataFrame):
+            X = pa.table(X).to_pandas(types_mapper=_WITH_NULLS.get)
+        elif not _is_frame(X):
             is_rows = isinstance(X, list | tuple)  # which may mix text and numbers
             X = check_array(
                 np.array(X, object) if is_rows else X, dtype=None, ensure_all_finite=False
             )
         validate_data(self, X, reset=reset, skip_check_array=True)
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
-        return pd.DataFrame(X).set_axis(list(names), axis=1).infer_objects()
+        frame = X if _is_frame(X) else pd.DataFrame(X).infer_objects()
+        return frame.set_axis(list(names), axis=1)
 
 
 class HDENetClassifier(ClassifierMixin, _HDENet):  # type: ignore[misc]
@@ -189,27 +209,20 @@ class HDENetClassifier(ClassifierMixin, _HDENet):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         frame = self._frame(X, reset=False)
-        matches = self.predictor_.predict(frame)[:, None] == np.array(self.predictor_.classes)
-        labels: NDArray[Any] = self.classes_[(matches @ self._to_classes()).argmax(axis=1)]
+        chosen = pd.Index(self.predictor_.classes).get_indexer(self.predictor_.predict(frame))
+        labels: NDArray[Any] = self.classes_[chosen]
         return labels
 
     def predict_proba(self, X: Any) -> NDArray[Any]:
         frame = self._frame(X, reset=False)
-        probabilities = self.predictor_.predict_proba(frame) @ self._to_classes()
+        probabilities = self.predictor_.predict_proba(frame).astype(np.float64)
         return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
-    def _labels(self, y: Any) -> NDArray[Any]:
-        labels = super()._labels(y)
+    def _labels(self, y: Any) -> tuple[NDArray[Any], list[Label]]:
+        labels, _ = super()._labels(y)
         check_classification_targets(labels)
-        self.classes_ = np.unique(labels)
-        return labels
-
-    def _to_classes(self) -> NDArray[np.float64]:
-        """[the file's classes, `classes_`]: which is which. The file may order them otherwise."""
-        codes = Codes(list(map(label_text, self.predictor_.classes)), PLAIN)
-        positions = [codes.read(label) for label in self.classes_.tolist()]
-        matches = np.arange(len(self.predictor_.classes))[:, None] == positions
-        return np.asarray(matches / matches.sum(axis=1, keepdims=True))
+        self.classes_, indices = np.unique(labels, return_inverse=True)
+        return indices, list(map(_as_label, self.classes_.tolist()))
 
 
 class HDENetRegressor(RegressorMixin, _HDENet):  # type: ignore[misc]
@@ -218,3 +231,35 @@ class HDENetRegressor(RegressorMixin, _HDENet):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         frame = self._frame(X, reset=False)
         return self.predictor_.predict(frame)
+
+
+def _is_frame(X: Any) -> bool:
+    """pandas, polars, Arrow, or any other table that converts to Arrow."""
+    return hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns")
+
+
+def _has_long_integers(cells: "pd.Series[Any]") -> bool:
+    return bool(cells.dtype.kind in "iu" and cells.abs().max() >= EXACT_LIMIT)
+
+
+def _as_label(label: object) -> Label:
+    if isinstance(label, np.generic):
+        label = label.item()
+    if isinstance(label, float):
+        return int(label)  # scikit-learn has refused any fraction
+    return label if isinstance(label, bool | int) else str(label)
+
+
+def _left_out(dataset: Dataset) -> list[Note]:
+    reasons = [
+        f"{quote(name)} ({reason})"
+        for name, reason in dataset.left_out.items()
+        if not reason.startswith(GIVEN_TO)
+    ]
+    return [Note(f"Left out of the model: {'; '.join(reasons)}.", True)] if reasons else []
+
+
+def _warn(notes: Sequence[Note]) -> None:
+    for note in notes:
+        if note.is_warning:
+            warnings.warn(note.for_python, TrainingWarning, stacklevel=3)

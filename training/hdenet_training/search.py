@@ -16,6 +16,7 @@ from optuna.distributions import (
 )
 
 from hdenet.errors import HdenetError
+from hdenet_training.network.deadline import Deadline
 from hdenet_training.network.examples import Examples
 from hdenet_training.network.fitting import Fit, validation_loss
 from hdenet_training.recipes import Recipe
@@ -52,7 +53,7 @@ def search(
     fixed: Collection[str],
     fit: Callable[[Recipe], Fit],
     validation: Examples,
-    deadline: float,
+    deadline: Deadline,
     seed: int,
 ) -> list[tuple[Fit, float]]:
     """Fits and their shares of the blend. `start` is tried first; `fixed` fields never change."""
@@ -66,7 +67,7 @@ def search(
     started = time.monotonic()
     fits = [fit(start)]
     least_seconds = (time.monotonic() - started) / 2
-    while time.monotonic() + least_seconds < deadline:
+    while least_seconds < deadline.seconds_left:
         trial = study.ask(space)
         changes: dict[str, Any] = dict(trial.params)
         if "routings" in changes:

@@ -1,7 +1,6 @@
 """From a prepared table to a model file."""
 
 import math
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,22 +8,25 @@ from typing import Any
 import numpy as np
 import torch
 
-from hdenet.model.compiled import CompiledModel
-from hdenet.model.drift import histogram
+from hdenet.model.drift_baseline import histogram
 from hdenet.model.predictions import Predictions
 from hdenet.model.providers import Device
 from hdenet.model.schema import Card, Histogram, Validation
-from hdenet.model.scores import baseline_scores, scores
-from hdenet_training.compiler.export import export
+from hdenet.model.scores import baseline_scores, margins, scores
+from hdenet_training.compiler.export import export, predict
 from hdenet_training.data.dataset import Dataset, Rows
 from hdenet_training.data.splits import ALWAYS_TRAINED
+from hdenet_training.network.deadline import Deadline
 from hdenet_training.network.examples import Examples
 from hdenet_training.network.fitting import Fit, OnEpoch, fit
 from hdenet_training.network.hardware import choose_device, repeatable
 from hdenet_training.network.hde_net import HDENet
+from hdenet_training.notes import Note
 from hdenet_training.recipes import SEARCH_SECONDS, Preset, Recipe, recipe_for
 
 _MOST_FOLDS = 4
+_USEFUL_LOSS_SHARE = 0.995
+_BY_TIME = "the latest by --time, scored by a model of the earlier rows alone"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,21 @@ class Trained:
     fits: list[Fit]
     validation_rows: Rows
     validation: Predictions
+    notes: list[Note]
+
+    @property
+    def networks(self) -> list[HDENet]:
+        return [found.network for found in self.fits]
+
+
+@dataclass
+class _Fitted:
+    """Networks, and predictions for some rows from those that never trained on them."""
+
+    fits: list[Fit]
+    rows: Rows
+    predictions: Predictions
+    method: str
 
     @property
     def networks(self) -> list[HDENet]:
@@ -51,6 +68,44 @@ class Trained:
 
 
 def train(dataset: Dataset, options: FitOptions, on_epoch: OnEpoch = lambda *_: None) -> Trained:
+    schema = dataset.schema
+    limit = options.time_limit or (SEARCH_SECONDS if options.preset == "best" else math.inf)
+    if earlier := dataset.earlier:
+        shipped = _fit(dataset, options, limit / 2, on_epoch)
+        scored = _fit(earlier, options, limit / 2, on_epoch)
+        latest = predict(scored.networks, earlier.schema, earlier.test.values)
+        scored = _Fitted(scored.fits, earlier.test, latest, _BY_TIME)
+    else:
+        shipped = scored = _fit(dataset, options, limit, on_epoch)
+
+    rows, predictions = scored.rows, scored.predictions
+    validation = Validation(
+        method=scored.method,
+        n_rows=len(rows),
+        scores=scores(predictions, rows.labels, rows.weights),
+        margins=margins(predictions, rows.labels, rows.weights, rows.groups),
+        baseline=baseline_scores(predictions.target, rows.labels, rows.weights),
+        predictions=_prediction_mix(shipped.predictions),
+    )
+    tested: dict[str, Any] = {}
+    if test := dataset.test:
+        found = predict(shipped.networks, schema, test.values)
+        tested["test_scores"] = scores(found, test.labels, test.weights)
+        tested["test_margins"] = margins(found, test.labels, test.weights, test.groups)
+    card = Card(
+        table=schema,
+        preset=options.preset,
+        seed=options.seed,
+        n_rows=len(dataset.rows),
+        left_out=dataset.left_out,
+        validation=validation,
+        **tested,
+    )
+    data = export(shipped.networks, card, dataset.rows.values)
+    return Trained(data, card, shipped.fits, rows, predictions, _verdict(validation, options))
+
+
+def _fit(dataset: Dataset, options: FitOptions, seconds: float, on_epoch: OnEpoch) -> _Fitted:
     schema, device = dataset.schema, choose_device(options.device)
     recipe = recipe_for(
         options.preset,
@@ -58,8 +113,7 @@ def train(dataset: Dataset, options: FitOptions, on_epoch: OnEpoch = lambda *_: 
         is_regression=not schema.target.classes,
         **options.changes,
     )
-    limit = options.time_limit or (SEARCH_SECONDS if options.preset == "best" else math.inf)
-    deadline = time.monotonic() + limit
+    deadline = Deadline(seconds)
     split = dataset.split(min(recipe.n_members // recipe.n_kinds, _MOST_FOLDS), options.seed)
     is_validation = split.folds != ALWAYS_TRAINED
     examples = Examples.of(schema, dataset.rows, split.folds)
@@ -83,30 +137,19 @@ def train(dataset: Dataset, options: FitOptions, on_epoch: OnEpoch = lambda *_: 
         found.network.scale_outputs(share)
     outputs = outputs.T
     raw = outputs.softmax(dim=1) if schema.target.classes else outputs
+    predictions = Predictions.of(schema.target, raw.numpy())
+    return _Fitted([found for found, _ in blend], dataset.rows[is_validation], predictions, method)
 
-    rows, predictions = dataset.rows[is_validation], Predictions.of(schema.target, raw.numpy())
-    card = Card(
-        table=schema,
-        preset=options.preset,
-        seed=options.seed,
-        n_rows=len(dataset.rows),
-        left_out=dataset.left_out,
-        validation=Validation(
-            method=method,
-            n_rows=len(rows),
-            scores=scores(predictions, rows.labels, rows.weights),
-            baseline=baseline_scores(schema.target, rows.labels, rows.weights),
-            predictions=_prediction_mix(predictions),
-        ),
-    )
-    trained = Trained(b"", card, [found for found, _ in blend], rows, predictions)
-    trained.data = export(trained.networks, card, dataset.rows.values)
-    if test := dataset.test:
-        tested = CompiledModel(trained.data, "cpu").predict(test.values)
-        update = {"test_scores": scores(tested, test.labels, test.weights)}
-        trained.card = card.model_copy(update=update)
-        trained.data = export(trained.networks, trained.card, dataset.rows.values)
-    return trained
+
+def _verdict(validation: Validation, options: FitOptions) -> list[Note]:
+    loss = "log_loss" if "log_loss" in validation.scores else "rmse"
+    if validation.scores[loss] <= _USEFUL_LOSS_SHARE * validation.baseline[loss]:
+        return []
+    text = "On the validation rows the model is no better than the baseline"
+    if not options.time_limit:
+        return [Note(f"{text}.", is_warning=True)]
+    cures = (f"a longer {name} may help." for name in ("--time-limit", "time_limit"))
+    return [Note(f"{text};", True, *cures)]
 
 
 def _prediction_mix(predictions: Predictions) -> Histogram:

@@ -80,6 +80,7 @@ class Exposition(Collector):
         shares = _gauge("drift_training_share", "Training's share of each bin.", *labels, "bin")
         index = _gauge("drift_psi", "PSI of recent rows; absent while there are too few.", *labels)
         alerts = _gauge("drift_alerting", "0 for time columns and muted ones, else 1.", *labels)
+        noise = _gauge("drift_noise", "The PSI that a small training table may cause.", *labels)
         least = _gauge("drift_min_rows", "Fewest recent rows to judge drift on.", "model")
         for served, counts in self._recent.items():
             counts = self._with_other_workers(served, counts)
@@ -90,12 +91,13 @@ class Exposition(Collector):
                 where = [served.name, served.model.version, column.name, column.kind]
                 is_muted = column.kind == "time" or names.fold(column.name) in self._muted
                 alerts.add_metric(where, not is_muted)
+                noise.add_metric(where, served.drift.noise[j])
                 if scores is not None:
                     index.add_metric(where, scores[j])
                 for i, label in column.bins.items():
                     rows.add_metric([*where, label], counts[j, i])
                     shares.add_metric([*where, label], served.drift.expected[j, i])
-        yield from (rows, shares, index, alerts, least)
+        yield from (rows, shares, index, alerts, noise, least)
 
     def _watched(self, served: Served) -> list[tuple[int, drift.Watched]]:
         *columns, prediction = enumerate(served.drift.watched)

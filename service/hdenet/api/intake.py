@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, get_args
@@ -89,12 +90,12 @@ class Intake:
             max_columns=self.settings.max_columns,
         )
         chunks: list[Chunk] = []
-        for chunk in settled(read_text(io.BytesIO(call.body), options, may_be_json=False), options):
+        for chunk in settled(read_text(io.BytesIO(call.body), options, is_csv=True), options):
             chunks.append(chunk)
             self.check_rows(sum(chunk.n_rows for chunk in chunks), call)
         table = read_whole(iter(chunks))
         encoded = self.from_columns(table.select(self.encoder.names), call, table.notation)
-        encoded.n_blank_rows = table.n_blank_rows
+        encoded.skipped = table.skipped
         return encoded
 
     def from_arrow(self, call: Call) -> Encoded:
@@ -172,9 +173,16 @@ class Intake:
         try:  # the slower parser also takes the NaN and Infinity that Python clients send
             return from_json(body)
         except ValueError as error:
-            is_meant = body[:100].lstrip()[:1] in b"[{"
-            advice = "" if is_meant else "; send CSV with `Content-Type: text/csv`"
-            raise HdenetError(f"the body is not valid JSON: {error}{advice}") from None
+            raise HdenetError(f"the body is not valid JSON: {error}{_advice(body)}") from None
+
+
+def _advice(body: bytes) -> str:
+    start = body[:1024].lstrip()
+    if b"```" in start:
+        return "; send it without the code fence"
+    if re.search(rb"(^|\s)(//|/\*|# )", start):
+        return "; JSON has no comments, so remove any"
+    return "" if start[:1] in b"[{" else "; send CSV with `Content-Type: text/csv`"
 
 
 def _notation(call: Call) -> Notation:

@@ -83,7 +83,9 @@ def _finish(
         metrics.EXPLAIN.note(perf_counter() - started)
         started = perf_counter()
     reply = codec.encode(predictions, served, call, echo)
-    if encoded.n_blank_rows:
-        reply.headers = [*reply.headers, (b"x-blank-rows", b"%d" % encoded.n_blank_rows)]
+    if skipped := encoded.skipped:
+        n_others = sum(skipped.get(kind, 0) for kind in ("header", "totals", "footer"))
+        counts = {b"x-blank-rows": skipped.get("blank"), b"x-skipped-rows": n_others}
+        reply.headers = [*reply.headers, *((name, b"%d" % n) for name, n in counts.items() if n)]
     metrics.ENCODE.note(perf_counter() - started)
     return reply

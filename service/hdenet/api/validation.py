@@ -67,4 +67,5 @@ def _describe(column: Column) -> str:
         return f"A category, such as `{' '.join(shown.split())}`."  # as code, so never markup
     if isinstance(column, NumberColumn):
         return f"A number; {column.low:g} to {column.high:g} in training."
-    return "A date or time, best written as ISO 8601."
+    zone = f"one without an offset is in `{column.zone}`" if column.zone else "in local time"
+    return f"A date or time, best written as ISO 8601; {zone}."

@@ -1,5 +1,6 @@
 """Text for people: messages on stderr, and aligned tables."""
 
+import math
 import sys
 from collections.abc import Mapping, Sequence
 
@@ -7,6 +8,9 @@ from hdenet.errors import listing, quote
 from hdenet.model import times
 from hdenet.model.schema import Card, CategoryColumn, Column, NumberColumn, Target
 
+Scores = Mapping[str, float]
+
+_MOST_DECIMALS = 12
 SCORE_NAMES = {
     "accuracy": "accuracy",
     "precision": "precision (macro)",
@@ -20,6 +24,13 @@ SCORE_NAMES = {
     "mae": "MAE",
     "r2": "R2",
 }
+_SKIPPED = {
+    "title": ("line", " above the header"),
+    "header": ("more header row", ""),
+    "blank": ("blank row", ""),
+    "totals": ("row", " of totals"),
+    "footer": ("line", " below the table"),
+}
 
 
 def say(message: str) -> None:
@@ -30,11 +41,14 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def say_skipped(n_title_rows: int, n_blank_rows: int) -> None:
-    if n_title_rows:
-        say(f"Skipped {count(n_title_rows, 'line')} above the header.")
-    if n_blank_rows:
-        say(f"Skipped {count(n_blank_rows, 'blank row')}.")
+def percent(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def say_skipped(skipped: Mapping[str, int]) -> None:
+    for kind, (noun, place) in _SKIPPED.items():
+        if skipped.get(kind):
+            say(f"Skipped {count(skipped[kind], noun)}{place}.")
 
 
 def aligned(rows: Sequence[Sequence[object]]) -> str:
@@ -44,19 +58,35 @@ def aligned(rows: Sequence[Sequence[object]]) -> str:
     return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def score_text(value: float | None) -> str:
+def score_text(value: float | None, margin: float | None = None, like: float | None = None) -> str:
+    """A score with its margin, in the digits that are worth reading; or in those `like` allows."""
     if value is None:
         return ""
-    return f"{value:.2e}" if 1e-12 < abs(value) < 1e-3 else f"{value:,.4f}"
+    scale = margin or like
+    if not scale:
+        return f"{value:.2e}" if 1e-12 < abs(value) < 1e-3 else f"{value:,.4f}"
+    # Two digits of a margin that starts with 1 or 2, else one.
+    n_decimals = min(_MOST_DECIMALS, math.ceil(math.log10(3 / scale)))
+    shown = [value, margin] if margin else [value]
+    return " ± ".join(f"{round(x, n_decimals):z,.{max(0, n_decimals)}f}" for x in shown)
 
 
-def score_table(columns: Mapping[str, Mapping[str, float]]) -> str:
+def score_table(columns: Mapping[str, Scores], margins: Mapping[str, Scores]) -> str:
+    """A column without `margins` of its own gets the digits of the first."""
+    first = margins[next(iter(columns))]
     rows = [
-        [title, *(score_text(scores.get(key)) for scores in columns.values())]
+        [
+            title,
+            *(
+                score_text(scores.get(key), margins.get(name, {}).get(key), first.get(key))
+                for name, scores in columns.items()
+            ),
+        ]
         for key, title in SCORE_NAMES.items()
         if any(key in scores for scores in columns.values())
     ]
-    return aligned([["", *columns], *rows])
+    legend = "\n  ± is the margin of a 95% confidence interval." if first else ""
+    return aligned([["", *columns], *rows]) + legend
 
 
 def baseline_name(task: str) -> str:
@@ -67,15 +97,17 @@ def column_summary(column: Column) -> str:
     if isinstance(column, CategoryColumn):
         summary = listing(column.categories)
         if column.rare_share:
-            summary += f"; {column.rare_share:.1%} too rare to learn"
+            summary += f"; {percent(column.rare_share)} too rare to learn"
     elif isinstance(column, NumberColumn):
         summary = f"{column.low:.10g} to {column.high:.10g}"
     else:
         parts = ", ".join(["trend", *column.parts])
         summary = f"{times.iso(column.low)} to {times.iso(column.high)} ({parts})"
+        summary += f" in {column.zone}" if column.zone else ""
+        summary += " on each row's own clock" if column.offsets else ""
         if column.unit:
             summary += "; read from numbers, which --numerical would keep"
-    return summary + (f"; {column.missing_share:.1%} missing" if column.missing_share else "")
+    return summary + (f"; {percent(column.missing_share)} missing" if column.missing_share else "")
 
 
 def column_table(columns: Sequence[Column], left_out: Mapping[str, str]) -> str:
@@ -102,4 +134,5 @@ def validation_summary(card: Card) -> str:
         **({"test": card.test_scores} if card.test_scores else {}),
     }
     title = f"Validation scores on {count(validation.n_rows, 'row')} ({validation.method}):"
-    return f"{title}\n{score_table(columns)}"
+    margins = {"validation": validation.margins, "test": card.test_margins}
+    return f"{title}\n{score_table(columns, margins)}"

@@ -13,7 +13,7 @@ from hdenet.errors import DataError
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.labels import read_labels
 from hdenet.model.predictions import Predictions, label_text
-from hdenet.model.scores import baseline_scores, confusion, scores
+from hdenet.model.scores import baseline_scores, confusion, margins, scores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,15 +43,17 @@ def run(options: argparse.Namespace) -> None:
     labels, predictions = labels[known], Predictions(target, outputs[known], chosen[known])
 
     found, baseline = scores(predictions, labels), baseline_scores(target, labels)
+    spread = margins(predictions, labels)
     matrix = confusion(predictions, labels).astype(int).tolist() if target.classes else None
     if options.json:
         result: dict[str, object] = {"n_rows": len(labels), **found, "baseline": baseline}
+        result["margins"] = spread
         if matrix:
             result |= {"classes": target.classes, "confusion_matrix": matrix}
         print(json.dumps(result, indent=2))
         return
     print(f"Scores on {count(len(labels), 'row')}:")
-    print(score_table({"model": found, baseline_name(target.task): baseline}))
+    print(score_table({"model": found, baseline_name(target.task): baseline}, {"model": spread}))
     if matrix:
         names = list(map(label_text, target.classes))
         rows = [[name, *counts] for name, counts in zip(names, matrix, strict=True)]

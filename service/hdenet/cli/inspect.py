@@ -5,7 +5,6 @@ import json
 
 from hdenet.cli.display import column_table, count, target_summary, validation_summary
 from hdenet.cli.options import add_model
-from hdenet.model import file
 from hdenet.model.compiled import CompiledModel
 
 
@@ -20,7 +19,7 @@ def run(options: argparse.Namespace) -> None:
         print(json.dumps(model.describe(), indent=2))
         return
     card = model.card
-    print(f"{options.model}: version {model.version}, format {file.FORMAT}")
+    print(f"{options.model}: version {model.version}, format {model.format}")
     print(f"Preset {card.preset}, seed {card.seed}, {count(card.n_rows, 'row')}.")
     print(target_summary(card.table.target))
     print("Columns:")

@@ -26,6 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--keep", metavar="COL", action="append", default=[], help="copy a column; repeat for more")
     add("--explain", action="store_true", help="add each column's contribution")
     add("--strict", action="store_true", help="refuse the values that would get a warning")
+    add(
+        "--on-error",
+        choices=["stop", "row"],
+        default="stop",
+        help="row: score the good rows, and give each bad one its error (default: stop)",
+    )
     add_device(parser)
 
 
@@ -44,8 +50,10 @@ def run(options: argparse.Namespace) -> None:
 
 def _tables(model: CompiledModel, options: argparse.Namespace) -> Iterator[pa.Table]:
     keep = list(dict.fromkeys(options.keep))
-    for chunk, predictions in scored_chunks(model, options, keep, explained=options.explain):
-        table = result_table(predictions)
+    keep_going = options.on_error == "row"
+    chunks = scored_chunks(model, options, keep, explained=options.explain, keep_going=keep_going)
+    for chunk, predictions in chunks:
+        table = result_table(predictions, with_errors=keep_going, describe=chunk.describe)
         for i, (name, cells) in enumerate(zip(keep, chunk.select(keep), strict=True)):
             if name in table.column_names:
                 raise HdenetError(

@@ -1,4 +1,4 @@
-"""The cycles in an instant, as further inputs of the network."""
+"""The cycles in a time, as further inputs of the network."""
 
 from typing import get_args
 
@@ -6,14 +6,14 @@ import numpy as np
 
 from hdenet.model.cells import Floats
 from hdenet.model.schema import TimePart
-from hdenet.model.times import DAY
+from hdenet.model.zones import DAY
 
 PARTS: tuple[TimePart, ...] = get_args(TimePart)
 _LAST_MONTH, _LAST_DAY = np.timedelta64(11, "M"), np.timedelta64(30, "D")
 
 
 def calendar_parts(seconds: Floats) -> Floats:
-    """Each of `PARTS` in UTC, along a new first axis, spread evenly over -2 to 2. NaN stays."""
+    """Each of `PARTS`, along a new first axis, spread evenly over -2 to 2. NaN stays."""
     days = np.floor(seconds / DAY)
     dates = days.astype("datetime64[D]")
     months = dates.astype("datetime64[M]")

@@ -18,7 +18,13 @@ UNKNOWN = -1.0
 """The code of a category that training did not keep."""
 
 _WHOLE_WITH_POINT = re.compile(r"-?(?:0|[1-9]\d*)(?=\.0+$)")
+_NEGATIVE_WHOLE = re.compile(r"-[1-9][0-9]*")
 _TRUTHS = {"true": "1", "false": "0"}
+
+
+def min_category_rows(n_rows: int) -> int:
+    """A category with fewer rows than this is neither learned nor stored."""
+    return 2 if n_rows < 100 else 3 if n_rows < 1000 else 5
 
 
 def to_category(cell: object, notation: Notation = PLAIN) -> str | None:
@@ -31,6 +37,8 @@ def normalised(category: str) -> str:
     """One form for spellings that differ in case, spacing, a last point or a number's notation."""
     if category.isascii() and category.isdigit():  # a long code would lose digits as a float
         return category.lstrip("0") or "0"
+    if _NEGATIVE_WHOLE.fullmatch(category):
+        return category
     if looks_like_number(category):
         with suppress(CellError):
             return _spell(to_number(category))

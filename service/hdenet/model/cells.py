@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hdenet.errors import CellError
 from hdenet.model.notation import Notation
-from hdenet.model.numbers import LARGEST, to_number
+from hdenet.model.numbers import LARGEST, is_missing_word, to_number
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -34,6 +34,14 @@ def is_text(array: "pa.Array") -> bool:
     import pyarrow as pa
 
     return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))
+
+
+def holds(cells: Cells, character: str) -> bool:
+    """Whether some text may hold the character. An Arrow array must be of text."""
+    if not is_arrow(cells):
+        return any(isinstance(cell, str) and character in cell for cell in cells)
+    text = cells.buffers()[-1]  # type: ignore[union-attr]
+    return text is not None and character.encode() in text.to_pybytes()
 
 
 def joined(column: "pa.ChunkedArray") -> "pa.Array":
@@ -140,9 +148,15 @@ def plain_numbers(cells: Cells, notation: Notation) -> Floats | None:
     array: pa.Array = cells
     if array.type.id in _arrow_number_types():
         return np.asarray(array.to_numpy(zero_copy_only=False), np.float64)
-    if is_text(array) and notation.mark_beside(".") == ".":
+    if is_text(array) and (notation.mark_beside(".") == "." or not holds(array, ".")):
         with suppress(pa.ArrowInvalid):
-            return plain_numbers(array.cast(pa.float64()), notation)
+            values: Floats = array.cast(pa.float64()).to_numpy(zero_copy_only=False)
+            is_nan = np.isnan(values)
+            # Arrow takes more words for a NaN than `to_number` does.
+            if np.count_nonzero(is_nan) == array.null_count or all(
+                is_missing_word(word or "", notation) for word in distinct(array.filter(is_nan))[0]
+            ):
+                return values
     return None
 
 

@@ -32,6 +32,7 @@ class CompiledModel:
             raise ModelFileError(
                 f"the model's card is damaged: {error.errors()[0]['msg']}"
             ) from None
+        self.format = int(self.session.metadata[file.FORMAT_KEY])
         self.schema = self.card.table
         self.encoder = Encoder(self.schema)
         self.inputs = InputMaker(self.schema)
@@ -73,4 +74,4 @@ class CompiledModel:
         table = card.pop("table")
         target = table["target"]
         summary = {"task": target["task"], "classes": target["classes"]}
-        return {"version": self.version, "format": file.FORMAT, **summary, **table, **card}
+        return {"version": self.version, "format": self.format, **summary, **table, **card}

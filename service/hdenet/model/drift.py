@@ -5,21 +5,18 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hdenet.model.cells import Floats
+from hdenet.model.drift_baseline import N_BINS, SMOOTHING, baselines
 from hdenet.model.predictions import Predictions, label_text
 from hdenet.model.review import usual_ranges
-from hdenet.model.schema import Card, CategoryColumn, Column, Histogram
+from hdenet.model.schema import Card
 
-N_BINS = 10
 MISSING, UNUSUAL = N_BINS, N_BINS + 1
 """Two more bins: missing cells, and unknown categories or values far out of range."""
-SMOOTHING = 1e-4
-"""Added to both shares inside PSI's logarithm, since either may be zero."""
 
 _N_SLICES = 6
 _PIECE_ROWS, _BUFFER_ROWS = 2048, 512
@@ -34,21 +31,6 @@ class Watched:
     """The column's kind, or `prediction`."""
     bins: dict[int, str]
     """The bins in use, and their labels."""
-
-
-def histogram(values: NDArray[Any], weights: NDArray[Any] | None = None) -> Histogram:
-    """Up to `N_BINS` bins of about equal share; one for each value if there are few."""
-    levels, groups = np.unique(values, return_inverse=True)
-    below = np.bincount(groups, weights).cumsum(dtype=np.float64)
-    below /= below[-1]
-    ends = np.arange(len(levels) - 1)
-    if len(levels) > N_BINS:
-        deciles = np.searchsorted(below, np.arange(1, N_BINS) / N_BINS)
-        ends = np.unique(deciles.clip(max=len(levels) - 2))
-    edges = (levels[ends] + levels[ends + 1]) / 2
-    return Histogram(
-        edges=edges.tolist(), shares=np.diff(below[ends], prepend=0, append=1).tolist()
-    )
 
 
 def psi(counts: Counts, expected: Floats) -> Floats:
@@ -69,25 +51,25 @@ class DriftCounter:
     ) -> None:
         target, columns = card.table.target, card.table.graph_columns
         low, high = usual_ranges(columns)
-        histograms = [*map(_histogram_of, columns), card.validation.predictions]
-        self.expected = np.zeros((len(histograms), N_BINS + 2))
-        self.watched = []
+        expected = baselines(card)
+        self.expected = np.zeros((len(expected), N_BINS + 2))
+        self.noise = [baseline.noise for baseline in expected]
         # The bounds of the usual range close each column's edges.
-        self._edges = np.empty((len(histograms), N_BINS + 1, 1))
+        self._edges = np.empty((len(expected), N_BINS + 1, 1))
         self._edges[:, 0, 0] = np.nextafter([*low, -np.inf], -np.inf)
         self._edges[:, 1:, 0] = np.array([*high, np.inf])[:, None]
-        for j, bins in enumerate(histograms):
+        for j, baseline in enumerate(expected):
+            bins, others = baseline.histogram, (baseline.missing_share, baseline.unusual_share)
             self._edges[j, 1 : len(bins.shares), 0] = bins.edges
-            self.expected[j, : len(bins.shares)] = bins.shares
-        for j, column in enumerate(columns):
-            rare = column.rare_share if isinstance(column, CategoryColumn) else 0.0
-            self.expected[j] *= 1 - column.missing_share - rare
-            self.expected[j, [MISSING, UNUSUAL]] = column.missing_share, rare
-            labels = {i: str(i) for i in range(len(histograms[j].shares))}
+            self.expected[j, : len(bins.shares)] = np.array(bins.shares) * (1 - sum(others))
+            self.expected[j, [MISSING, UNUSUAL]] = others
+        self.watched = []
+        for column, baseline in zip(columns, expected, strict=False):
+            labels = {i: str(i) for i in range(len(baseline.histogram.shares))}
             unusual = "unknown" if column.kind == "category" else "out_of_range"
             labels |= {MISSING: "missing", UNUSUAL: unusual}
             self.watched.append(Watched(column.name, column.kind, labels))
-        mix = range(len(histograms[-1].shares))
+        mix = range(len(expected[-1].histogram.shares))
         names = (
             map(label_text, target.classes) if len(target.classes) == len(mix) else map(str, mix)
         )
@@ -95,7 +77,7 @@ class DriftCounter:
 
         self._window, self._clock = window, clock
         self._lock = threading.Lock()
-        self._buffer = np.empty((len(histograms), _BUFFER_ROWS))
+        self._buffer = np.empty((len(expected), _BUFFER_ROWS))
         self._n_buffered = 0
         self._slices: deque[tuple[float, Counts]] = deque()
         self._total = np.zeros(self.expected.shape, np.int64)
@@ -155,9 +137,3 @@ class DriftCounter:
 def _count(mask: NDArray[np.bool_]) -> Counts:
     counts: Counts = np.bitwise_count(np.packbits(mask, axis=-1)).sum(axis=-1, dtype=np.int64)
     return counts
-
-
-def _histogram_of(column: Column) -> Histogram:
-    if isinstance(column, CategoryColumn):
-        return histogram(np.arange(len(column.shares), dtype=np.float64), np.array(column.shares))
-    return column.histogram

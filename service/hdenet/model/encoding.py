@@ -29,6 +29,7 @@ from hdenet.model.notation import PLAIN, Notation
 from hdenet.model.numbers import to_number
 from hdenet.model.review import Encoded, Review
 from hdenet.model.schema import CategoryColumn, NumberColumn, Schema, TimeColumn
+from hdenet.model.zones import find_zone
 
 _REMEMBERED_TIMES = 1 << 14
 
@@ -40,6 +41,9 @@ class Encoder:
         self.positions = {name: j for j, name in enumerate(self.names)}
         self._plain = Notation(na_tokens=frozenset(schema.na_tokens))
         self._numbers = [c for c in self.columns if isinstance(c, NumberColumn)]
+        self._times = [c for c in self.columns if isinstance(c, TimeColumn)]
+        for zone in filter(None, (column.zone for column in self._times)):
+            find_zone(zone)  # so that a zone which this host lacks fails when the model loads
         self._codes = self._build_codes(self._plain)
         self._n_measures = len(self.columns) - len(self._codes)
         self._review = Review(self.columns)
@@ -79,7 +83,8 @@ class Encoder:
         self, columns: Sequence[Cells], notation: Notation, rows: NDArray[np.bool_]
     ) -> Floats:
         """Read a training table, in which nothing is unusual and only `rows` must be readable."""
-        notation = self._with_tokens(notation)
+        # Each column has stored what the table proved of its notation.
+        notation = replace(self._with_tokens(notation), marks=frozenset(), orders=frozenset())
         values = self._read(columns, notation)
         for j, cells in enumerate(columns):
             if (bad := refused(values[:, j]) & rows).any():
@@ -101,7 +106,7 @@ class Encoder:
             return partial(to_number, notation=_number_notation(column, notation))
         if isinstance(column, TimeColumn):
             if column.date_order:
-                notation = replace(notation, orders=notation.orders | {column.date_order})
+                notation = replace(notation, trained_order=column.date_order)
             return lambda cell: times.to_seconds(cell, notation, column)
         return self._codes[j - self._n_measures].read
 
@@ -134,8 +139,8 @@ class Encoder:
             for j, number in enumerate(self._numbers):
                 values[j] = read_numbers(columns[j], _number_notation(number, notation))
 
-        for j in range(n_numbers, n_measures):
-            seconds = times.plain_times(columns[j], notation)
+        for j, time in enumerate(self._times, n_numbers):
+            seconds = times.plain_times(columns[j], notation, time.zone)
             values[j] = (
                 read_cells(columns[j], self.reader(j, notation)) if seconds is None else seconds
             )
@@ -163,4 +168,6 @@ def _chained(columns: Iterable[Iterable[Any]]) -> list[Any]:
 
 
 def _number_notation(column: NumberColumn, notation: Notation) -> Notation:
-    return replace(notation, trained_marks=column.marks) if column.marks else notation
+    if not (column.marks or notation.has_semicolons):
+        return notation
+    return replace(notation, trained_marks=column.marks, is_whole=column.is_in_steps_of(1))

@@ -11,7 +11,7 @@ from pathlib import Path
 from hdenet.errors import ModelFileError
 
 DEMO = Path(__file__).parent.parent / "penguins.onnx"
-FORMAT = 1
+FORMAT = 2
 PRODUCER = "hdenet"
 CARD_KEY, FORMAT_KEY, CHECKSUM_KEY = "hdenet.card", "hdenet.format", "hdenet.sha256"
 BLANK_CHECKSUM = "0" * 64

@@ -22,11 +22,12 @@ from hdenet.model.schema import Target
 def read_labels(target: Target, cells: Cells, notation: Notation) -> Floats:
     """Class indices, or values; NaN where a row has no label."""
     codes = Codes([label_text(label) for label in target.classes], notation)
+    exact = {label: float(i) for i, label in enumerate(target.classes) if isinstance(label, str)}
 
     def read(cell: object) -> float:
         if target.task == "regression":
             return to_number(cell, notation)
-        code = codes.read(cell)
+        code = exact[cell] if isinstance(cell, str) and cell in exact else codes.read(cell)
         if code != UNKNOWN:
             return code
         if isinstance(cell, str) and is_missing_word(cell, notation):

@@ -1,33 +1,54 @@
 """Finding a model's columns among a table's."""
 
 import difflib
+import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from hdenet.errors import MAX_PROBLEMS, DataError, Problem, listing, quote
 
 _MAX_NEAR_CANDIDATES = 2000
 _MAX_NEAR_LENGTH = 100
+# A hyphen or a point before a digit may be part of the number, so it is no separator.
+_SEPARATORS = re.compile(r"(?:[\s_()\[\]]|[-.](?!\d))+")
+_IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
 
 
 def fold(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
+def squash(name: str) -> str:
+    """One form for `Sqft Lot`, `sqft_lot` and `sqftLot`. `q1_1` and `q11` stay apart."""
+    return _IDLE_SPACE.sub("", _SEPARATORS.sub(" ", fold(name))) or fold(name)
+
+
 def locate(wanted: Sequence[str], present: Sequence[str]) -> list[int | None]:
-    """Each wanted name's position: its exact match, else the only one up to case and spaces."""
+    """Each wanted name's position: its exact match, else the only one by `fold`, or by `squash`."""
     exact = {name: i for i, name in enumerate(present)}
     positions = [exact.get(name) for name in wanted]
-    if None in positions:
-        spare = defaultdict(list)
-        for name in exact.keys() - set(wanted):
-            spare[fold(name)].append(exact[name])
-        claims = Counter(fold(name) for name in wanted if name not in exact)
-        for i, name in enumerate(wanted):
-            if positions[i] is None and len(spare[fold(name)]) == claims[fold(name)] == 1:
-                positions[i] = spare[fold(name)][0]
+    for form in (fold, squash):
+        if None in positions:
+            _match_rest(wanted, exact, positions, form)
     return positions
+
+
+def _match_rest(
+    wanted: Sequence[str],
+    present: dict[str, int],
+    positions: list[int | None],
+    form: Callable[[str], str],
+) -> None:
+    taken, spare = set(positions), defaultdict(list)
+    for name, position in present.items():
+        if position not in taken:
+            spare[form(name)].append(position)
+    absent = {i: form(wanted[i]) for i, position in enumerate(positions) if position is None}
+    claims = Counter(absent.values())
+    for i, key in absent.items():
+        if len(spare[key]) == claims[key] == 1:
+            positions[i] = spare[key][0]
 
 
 def absences(wanted: Sequence[str], present: Sequence[str], limit: int) -> list[tuple[str, str]]:
@@ -56,7 +77,7 @@ def refuse_repeats(names: Sequence[str]) -> None:
 
 
 def _hint(name: str, spare: Sequence[str]) -> str:
-    twins = [other for other in spare if fold(other) == fold(name)]
+    twins = [other for other in spare if squash(other) == squash(name)]
     if len(twins) > 1:
         return f" (it could be any of {listing(twins)})"
     folded = {fold(other): other for other in spare if len(other) <= _MAX_NEAR_LENGTH}

@@ -11,9 +11,9 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class Notation:
-    """An option decides alone. Otherwise the source and training must agree.
+    """An option decides alone. Otherwise training and the separator allow a cell one reading.
 
-    So a cell's neighbours can settle it or make it an error, but never change its value.
+    The source's other cells can confirm that reading or make it an error, but never offer another.
     """
 
     decimal: DecimalMark | None = None
@@ -23,21 +23,36 @@ class Notation:
     marks: frozenset[DecimalMark] = frozenset()
     """The decimal marks that the source's own cells prove."""
     orders: frozenset[DateOrder] = frozenset()
-    """The orders that they prove, and the one that the column had in training."""
+    """The orders of day and month that they prove."""
     trained_marks: Mapping[DecimalMark, DecimalMark] = field(default_factory=dict)
+    trained_order: DateOrder | None = None
+    is_whole: bool = False
+    """Whether the column held whole numbers in training."""
 
     def mark_beside(self, separator: DecimalMark) -> DecimalMark | None:
         """The decimal mark by which to read 1.234 or 1,234, whichever has this separator."""
-        usual: set[DecimalMark] = set()
-        if separator in self.trained_marks:
-            usual = {self.trained_marks[separator]}
-        elif separator == "." and not self.has_semicolons:
-            usual = {"."}
-        return self.decimal or only(self.marks | usual)
+        if self.decimal:
+            return self.decimal
+        mark = self.trained_marks.get(separator)
+        if mark is None and separator == "." and not self.has_semicolons:
+            mark = "."
+        if mark is not None:
+            return mark if self.marks <= {mark} else None
+        mark = self._likely_mark(separator)
+        return mark if self.marks == {mark} else None
+
+    def _likely_mark(self, separator: DecimalMark) -> DecimalMark:
+        if not self.has_semicolons:
+            return "."
+        if self.is_whole:  # so the separator groups thousands
+            return "," if separator == "." else "."
+        return self.trained_marks.get(",", separator)
 
     @property
     def order(self) -> DateOrder | None:
-        return self.date_order or only(self.orders)
+        return self.date_order or (
+            self.trained_order if self.orders <= {self.trained_order} else None
+        )
 
 
 PLAIN = Notation()

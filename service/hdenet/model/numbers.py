@@ -14,6 +14,8 @@ from hdenet.model.schema import DecimalMark
 MISSING_WORDS = frozenset(
     {"", "?", ".", "-", "--", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "none", "null"}
     | {"\\n"}  # \N, as databases dump a null
+    # As C libraries print a NaN.
+    | {sign + nan for sign in ("", "+", "-") for nan in ("nan", "nan(ind)", "1.#qnan", "1.#ind")}
 )
 LARGEST = 1e100
 """Beyond this, squares and ranges overflow."""
@@ -31,9 +33,11 @@ _NUMBER = re.compile(
     (?: (?P<mark>[.,]) (?P<fraction>\d*) )?
     (?P<exponent>[eE][+-]?\d+)?
     (?:\ ?(?P<suffix>[%{CURRENCIES}]))? (?(bracket)\))
+    (?P<last_sign>(?<![.,])-)?  # as ledgers write a debit; 12.- is a round price
     """,
     re.VERBOSE,
 )
+_SIGNS = ("sign", "late_sign", "last_sign")
 _TWO_WAYS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -82,7 +86,7 @@ def _match(text: str) -> re.Match[str] | None:
         return None
     if found["mark"] and (found["mark"] == found["group"] or found[0].endswith(",")):
         return None
-    n_signs = sum(map(bool, found.group("bracket", "sign", "late_sign")))
+    n_signs = sum(map(bool, found.group("bracket", *_SIGNS)))
     return found if n_signs <= 1 else None
 
 
@@ -111,4 +115,4 @@ def _parse(text: str, notation: Notation) -> float:
     value = float(f"{digits or 0}.{fraction or 0}{found['exponent'] or ''}")
     if found["suffix"] == "%":
         value /= 100
-    return -value if found["bracket"] or "-" in found.group("sign", "late_sign") else value
+    return -value if found["bracket"] or "-" in found.group(*_SIGNS) else value

@@ -1,6 +1,6 @@
 """Finding the bad and the unusual among cells that have been read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,7 +21,8 @@ class Encoded:
     warnings: dict[int, list[str]] = field(default_factory=dict)
     errors: dict[int, Problem] = field(default_factory=dict)
     """Rows that cannot be scored. They have no place in `values`."""
-    n_blank_rows: int = 0
+    skipped: Mapping[str, int] | None = None
+    """The lines of a CSV that were no records, by kind."""
 
     @classmethod
     def joined(cls, parts: Sequence["Encoded"]) -> "Encoded":

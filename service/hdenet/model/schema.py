@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy"]
-TimeUnit = Literal["s", "ms", "us", "ns", "digits"]
+TimeUnit = Literal["s", "ms", "us", "ns", "digits", "excel"]
 TimePart = Literal["month", "day", "weekday", "hour"]
 Task = Literal["classification", "regression"]
 Label = bool | int | str
@@ -41,6 +41,10 @@ class _Measure(_Column):
     quantiles: list[float]
     """Evenly spaced quantiles, from which made-up rows are drawn."""
 
+    def is_in_steps_of(self, step: float) -> bool:
+        """Whether every stored value is a multiple of `step`, as whole numbers are of 1."""
+        return not any(value % step for value in (self.low, self.high, *self.quantiles))
+
 
 class NumberColumn(_Measure):
     kind: Literal["number"] = "number"
@@ -49,13 +53,17 @@ class NumberColumn(_Measure):
 
 
 class TimeColumn(_Measure):
-    """An instant, held as seconds since 1970 in UTC."""
+    """A time, held as the seconds since 1970 that the clocks of its zone show."""
 
     kind: Literal["time"] = "time"
     parts: list[TimePart]
     unit: TimeUnit | None = None
-    """How training wrote an instant as a number; `digits` is YYYYMMDD, with or without a time."""
+    """How training wrote a time as a number; `digits` is YYYYMMDD, with or without a time."""
     date_order: DateOrder | None = None
+    zone: str | None = "UTC"
+    """None if training's times had no zone. Format 1 stores none, and means UTC."""
+    offsets: list[float] = []
+    """In seconds. Without a zone, a time with one of these is read on its own clock."""
 
 
 class CategoryColumn(_Column):
@@ -95,6 +103,8 @@ class Schema(Record):
     na_tokens: list[str] = []
     components: list[list[float]] = []
     """Weights over the standardised number columns. Each weighted sum is one more input."""
+    n_described_rows: int | None = None
+    """How many rows the columns' statistics come from. Format 1 does not say."""
 
     @property
     def graph_columns(self) -> list[Column]:
@@ -110,6 +120,8 @@ class Validation(Record):
     """The same scores for always answering the class shares, or the mean."""
     predictions: Histogram
     """The mix of predicted classes (edges 0, 1, ...) or values."""
+    margins: dict[str, float] = {}
+    """Half the width of each score's 95% confidence interval. Format 1 has none."""
 
 
 class Card(Record):
@@ -122,3 +134,4 @@ class Card(Record):
     left_out: dict[str, str]
     validation: Validation
     test_scores: dict[str, float] | None = None
+    test_margins: dict[str, float] = {}

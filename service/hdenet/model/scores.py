@@ -1,6 +1,6 @@
 """How good predictions are. Written on NumPy, so that a serving install can evaluate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from hdenet.model.schema import Target
 
 N_CALIBRATION_BINS = 10
 _SMALLEST_PROBABILITY = 1e-15
+_N_SUBSAMPLES, _SUBSAMPLE_CELLS, _FEWEST_GROUPS = 80, 8000, 5
+_SHARES = {"accuracy", "precision", "recall", "f1", "roc_auc", "pr_auc"}
 
 
 @dataclass
@@ -51,7 +53,10 @@ class Sweep:
 def scores(
     predictions: Predictions, labels: Floats, weights: Floats | None = None
 ) -> dict[str, float]:
-    """Scores by name. One that these rows leave undefined is left out."""
+    """Scores by name. One that these rows leave undefined is left out.
+
+    A label one past the last class stands for any class that the model lacks, and is an error.
+    """
     weights = np.ones(len(labels)) if weights is None else weights
     weights = weights / weights.sum()
     if predictions.target.task == "regression":
@@ -62,6 +67,8 @@ def scores(
         return {name: float(value) for name, value in found.items()}
 
     truth = labels.astype(np.intp)
+    if truth.max() == predictions.outputs.shape[1]:
+        predictions = replace(predictions, outputs=np.pad(predictions.outputs, ((0, 0), (0, 1))))
     matrix = confusion(predictions, labels, weights)
     right, actual, claimed = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
     used = actual + claimed > 0
@@ -85,6 +92,39 @@ def scores(
     return {name: float(value) for name, value in found.items()}
 
 
+def margins(
+    predictions: Predictions,
+    labels: Floats,
+    weights: Floats | None = None,
+    groups: NDArray[np.intp] | None = None,
+) -> dict[str, float]:
+    """Half the width of each score's 95% confidence interval, by a jackknife over random subsets.
+
+    Rows of one group are drawn together, since they are not independent.
+    """
+    weights = np.ones(len(labels)) if weights is None else weights
+    groups = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    n_groups = int(groups.max()) + 1
+    if n_groups < _FEWEST_GROUPS:
+        return {}
+    n_rows = max(1000, _SUBSAMPLE_CELLS // predictions.outputs.shape[1])
+    n_drawn = min(n_groups // 2, max(_FEWEST_GROUPS, n_groups * n_rows // len(labels)))
+    generator, found = np.random.default_rng(0), []
+    for _ in range(_N_SUBSAMPLES):
+        is_drawn = np.zeros(n_groups, bool)
+        is_drawn[generator.choice(n_groups, n_drawn, replace=False)] = True
+        rows = np.flatnonzero(is_drawn[groups])
+        some = Predictions(predictions.target, predictions.outputs[rows], predictions.chosen[rows])
+        found.append(scores(some, labels[rows], weights[rows]))
+    factor = 1.96 * (n_drawn / (n_groups - n_drawn)) ** 0.5
+    result = {}
+    for name in dict.fromkeys(name for each in found for name in each):
+        margin = factor * float(np.std([each[name] for each in found if name in each]))
+        # No error among n rows leaves room for a rate of 3 / n, though no subset would show it.
+        result[name] = max(margin, 3 / n_groups) if name in _SHARES else margin
+    return result
+
+
 def baseline_scores(
     target: Target, labels: Floats, weights: Floats | None = None
 ) -> dict[str, float]:
@@ -96,7 +136,7 @@ def baseline_scores(
 
 def confusion(predictions: Predictions, labels: Floats, weights: Floats | None = None) -> Floats:
     """[actual class, predicted class]"""
-    n_classes = len(predictions.target.classes)
+    n_classes = predictions.outputs.shape[1]
     cells = labels.astype(np.intp) * n_classes + predictions.chosen
     counts = np.bincount(cells, weights, n_classes**2)
     return counts.reshape(n_classes, n_classes).astype(np.float64)

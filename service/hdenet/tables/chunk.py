@@ -1,8 +1,9 @@
 """A run of a table's rows, and the options it was read with."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hdenet.errors import DataError, LimitError, Problem
 from hdenet.model import names
@@ -23,6 +24,8 @@ class ReadOptions:
     max_columns: int = MAX_COLUMNS
     all_columns: bool = False
     """Whether columns besides `expected` are needed."""
+    keep_going: bool = False
+    """Whether a row that cannot be read is marked as failed, rather than raising."""
 
 
 @dataclass
@@ -36,8 +39,12 @@ class Chunk:
     first_row: int = 0
     is_typed: bool = False
     """Whether the format tells text from numbers, as JSON and Parquet do."""
-    n_title_rows: int = 0
-    n_blank_rows: int = 0
+    categorical: frozenset[str] = frozenset()
+    """The columns that the source itself declares to be categories."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    """Lines that are no records, by kind: title, header, blank, totals and footer."""
+    failed: dict[int, Problem] = field(default_factory=dict)
+    """Rows that could not be read, under `keep_going`. Their cells mean nothing."""
 
     def select(self, wanted: Sequence[str]) -> list[Cells]:
         return [self.columns[i] for i in names.find(wanted, self.names)]

@@ -2,79 +2,129 @@
 
 import csv
 import io
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from hdenet.errors import DataError
 from hdenet.model.cells import joined
 from hdenet.tables.chunk import Chunk, ReadOptions
-from hdenet.tables.grid import N_HEAD_ROWS, Header, find_header, to_chunk
+from hdenet.tables.grid import Grid
+from hdenet.tables.header import N_HEAD_ROWS, Header, find_header
 
 _DELIMITERS = ",\t;|"
 _BLOCK_CHARACTERS = 1 << 22
+_ID_NAME = re.compile(r"(.*[\W_])?(id|index|key|no|nr|number|row|name)", re.IGNORECASE)
 
 csv.field_size_limit(2**31 - 1)
 
 
 def read_delimited(text: TextIO, options: ReadOptions) -> Iterator[Chunk]:
+    """`text` must leave its line ends as they are, since a quoted cell may hold some."""
     import pyarrow as pa
 
     delimiter, header, n_lines = _find_layout(text, options)
-    header.check(options)
-    notation = replace(options.notation, has_semicolons=delimiter == ";")
-    n_title_rows = header.position
+    has_semicolons = delimiter == ";" and len(header.names) > 1
+    notation = replace(options.notation, has_semicolons=has_semicolons)
+    grid, skipped = Grid(header, keep_going=options.keep_going), header.skipped
     while True:
         block = text.read(_BLOCK_CHARACTERS) + text.readline()
-        chunk = _read_regular(block, delimiter, header, n_lines)
+        chunk = _read_regular(block, delimiter, grid, n_lines)
         if chunk is not None:
             n_lines += chunk.n_rows
         else:
             records = _Records(block, text, delimiter, header.row_width, n_lines)
-            chunk = to_chunk(header, records)
-            chunk.columns = [pa.array(cells, pa.string()) for cells in chunk.columns]
+            chunk = grid.chunk(records)
+            chunk.columns = [pa.array([c or None for c in cs], pa.string()) for cs in chunk.columns]
             n_lines = records.n_lines
-        yield replace(chunk, notation=notation, n_title_rows=n_title_rows)
-        n_title_rows = 0
+        chunk.skipped.update(skipped)
+        yield replace(chunk, notation=notation)
+        skipped = Counter()
         if len(block) < _BLOCK_CHARACTERS:
             return
+
+
+class _Layout(NamedTuple):
+    delimiter: str
+    header: Header
+    rows: list[list[str]]
+    ends: list[int]
+    """The line on which each of `rows` ends."""
+
+    @classmethod
+    def of(cls, head: Sequence[str], delimiter: str, options: ReadOptions) -> "_Layout":
+        reader = csv.reader(_trimmed(head, delimiter), delimiter=delimiter, skipinitialspace=True)
+        records = [(row, reader.line_num) for row in reader]
+        rows = [row for row, _ in records]
+        return cls(delimiter, find_header(rows, options), rows, [end for _, end in records])
+
+    def fit(self) -> tuple[int, bool, bool, int]:
+        width = len(self.header.names)
+        return self.header.n_matches, width > 1, self.header.row_width == width, width
 
 
 def _find_layout(text: TextIO, options: ReadOptions) -> tuple[str, Header, int]:
     """The delimiter under which the header fits best; `text` is left just after that header."""
     head = list(islice(iter(text.readline, ""), N_HEAD_ROWS))
-    candidates = []
-    for delimiter in _DELIMITERS:
-        if delimiter != "," and not any(delimiter in line for line in head):
-            continue
-        reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
-        records = [(row, reader.line_num) for row in reader]
-        header = find_header([row for row, _ in records], options.expected)
-        width = len(header.names)
-        fit = (header.n_matches, width > 1, header.row_width == width, width)
-        candidates.append((fit, delimiter, header, records[header.position][1] if width else 0))
-    _, delimiter, header, n_lines = max(candidates, key=lambda candidate: candidate[0])
+    present = [d for d in _DELIMITERS if d == "," or any(d in line for line in head)]
+    layout = max((_Layout.of(head, delimiter, options) for delimiter in present), key=_Layout.fit)
+    if not layout.header.n_matches:  # spaces are in too many names to compete on equal terms
+        spaced = _Layout.of(head, " ", options)
+        layout = spaced if spaced.header.n_matches else layout
+    delimiter, header, rows, ends = layout
+    header.check(rows, options)
+    n_lines = ends[header.end - 1]
+    if _has_row_names(layout, head[n_lines:]):
+        header = header.with_row_names()
     text.seek(0)
     for _ in range(n_lines):
         text.readline()
     return delimiter, header, n_lines
 
 
-def _read_regular(block: str, delimiter: str, header: Header, n_lines: int) -> Chunk | None:
-    """Let Arrow read a block in which every line is one whole row; None for any other block."""
+def _has_row_names(layout: _Layout, lines: Sequence[str]) -> bool:
+    """Whether each row starts with a name of its own that the header leaves out, as R writes.
+
+    An unquoted comma in every row would look the same, so the names must be quoted or count.
+    """
+    header = layout.header
+    rows = [row for row in layout.rows[header.end :] if len(row) >= len(header.names)]
+    if not rows or any(len(row) != len(header.names) + 1 for row in rows):
+        return False
+    firsts = [row[0] for row in rows]
+    if not any(row[-1].strip() for row in rows) or len(set(firsts)) < len(firsts):
+        return False
+    if lines[0].lstrip().startswith('"') and not _ID_NAME.fullmatch(header.names[0]):
+        return True
+    do_count = any(firsts == list(map(str, range(i, i + len(rows)))) for i in (0, 1))
+    is_unambiguous = layout.delimiter in "\t " or do_count
+    return is_unambiguous and len(rows) > 2 and not _ID_NAME.fullmatch(header.names[0])
+
+
+def _trimmed(lines: Sequence[str], delimiter: str) -> Sequence[str]:
+    """Where spaces separate cells, those that pad a line's end separate nothing."""
+    return [line.rstrip() + "\n" for line in lines] if delimiter == " " else lines
+
+
+def _read_regular(block: str, delimiter: str, grid: Grid, n_lines: int) -> Chunk | None:
+    """Let Arrow read a block in which every line is one whole record; None for any other block."""
     import pyarrow as pa
     import pyarrow.compute as pc
     import pyarrow.csv
 
-    if '"' in block:
-        last_line = block[block.rfind("\n", 0, -1) + 1 :]
-        if f'{delimiter} "' in block or '  "' in block or last_line.count('"') % 2:
-            return None
+    header, line_end = grid.header, "\n" if "\n" in block else "\r"
+    last_line = block[block.rfind(line_end, 0, -1) + 1 :]
+    if '"' in block and (_has_padded_quotes(block, delimiter) or last_line.count('"') % 2):
+        return None
+    if delimiter == " " and ("  " in block or "\n " in block or block.startswith(" ")):
+        return None
     data = block.encode()
     fields = [str(i) for i in range(header.row_width)]
-    with suppress(pa.ArrowInvalid):
+    with suppress(pa.ArrowInvalid, csv.Error):
         table = pa.csv.read_csv(
             pa.BufferReader(data),
             pa.csv.ReadOptions(column_names=fields, block_size=len(data) + 1, use_threads=False),
@@ -88,17 +138,26 @@ def _read_regular(block: str, delimiter: str, header: Header, n_lines: int) -> C
         )
         columns = list(map(joined, table.columns))
         width, n_rows = len(header.names), table.num_rows
-        if n_rows != data.count(b"\n") + (not data.endswith(b"\n")):
+        if n_rows != data.count(line_end.encode()) + (not block.endswith(line_end)):
             return None
         if any(spare.null_count < n_rows for spare in columns[width:]):
+            return None
+        header_cells = pa.array(grid.header_cells, pa.string())
+        if pc.is_in(columns[grid.last_named], header_cells).true_count:
             return None
         blank = pa.scalar(True)
         for column in columns:
             blank = pc.and_(blank, pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(True))
             if not blank.true_count:
+                if not grid.ends_in_record(next(csv.reader([last_line], delimiter=delimiter))):
+                    return None
                 lines = range(n_lines + 1, n_lines + 1 + n_rows)
                 return Chunk(header.names, columns[:width], n_rows, lines=lines)
     return None
+
+
+def _has_padded_quotes(block: str, delimiter: str) -> bool:
+    return f'{delimiter} "' in block or '  "' in block
 
 
 class _Records:
@@ -106,7 +165,8 @@ class _Records:
 
     def __init__(self, block: str, rest: TextIO, delimiter: str, width: int, n_lines: int) -> None:
         self.n_lines, self._width = n_lines, width
-        self._block, self._rest, self._delimiter = io.StringIO(block).readlines(), rest, delimiter
+        self._block = _trimmed(io.StringIO(block, newline="").readlines(), delimiter)
+        self._rest, self._delimiter = rest, delimiter
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
         source: list[str] = []

@@ -1,123 +1,133 @@
-"""Finding the table in a grid of cells as people lay it out: titles, blank rows, spare columns."""
+"""The rows below a header, as people lay them out: blank rows, the header again, footers."""
 
 import re
-import statistics
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable
 
-from hdenet.errors import DataError, quote
-from hdenet.model import names
-from hdenet.model.cells import Cells, cell_of, distinct
-from hdenet.tables.chunk import Chunk, ReadOptions, check_width
+from hdenet.errors import DataError, Problem, quote
+from hdenet.model.numbers import looks_like_number
+from hdenet.tables.chunk import Chunk
+from hdenet.tables.header import Header, Row, as_name, is_empty
 from hdenet.tables.records import transpose
 
-N_HEAD_ROWS = 100
-"""The header is looked for among this many rows."""
-UNNAMED = "Unnamed: "
-_TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*(\(.*\))?", re.IGNORECASE)
-
-Row = Sequence[Any]
-
-
-@dataclass(frozen=True)
-class Header:
-    position: int
-    names: list[str]
-    n_matches: int
-    row_width: int
-    """How many cells most rows have: more than there are names, if they end in separators."""
-
-    def check(self, options: ReadOptions) -> None:
-        if not self.names:
-            raise DataError("the table is empty: it has no header and no rows")
-        check_width(len(self.names), options.max_columns)
-        names.refuse_repeats(self.names)
+_FOOTER = re.compile(
+    r"""
+    \(?[\d,.\ ]+\ (?:rows?|records?|row\(s\))\b.* | \[\d+\ rows\ x.* | `{3} | \x1a | [-=_*]{3,}
+    | \#\ .* | (?:©|copyright\b|end\ of\ (?:file|report|data)).*
+    | (?:sources?|notes?|completion\ time|time|elapsed|total\ (?:rows|records)) \s*: .*
+    | (?:generated|exported|printed|downloaded|created) (?::|\ (?:on|at|by|from)\b) .*
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
-def is_empty(cell: object) -> bool:
-    return isinstance(cell, str) and not cell.strip()
+class Grid:
+    """Makes chunks of a table's rows. What may be a footer waits to see if a record follows."""
+
+    def __init__(self, header: Header, *, keep_going: bool = False) -> None:
+        """With `keep_going`, a ragged row is marked as failed and raises nothing."""
+        self.header, self._keep_going = header, keep_going
+        self._width = len(header.names)
+        self._footers: list[tuple[int, Row]] = []
+        self._follows_gap = False
+        self._headings = [_texts(row) for row in header.rows]
+        # A record could equal a header of numbers.
+        can_repeat = self._width > 1 and not all(map(looks_like_number, header.names))
+        self.last_named = len(self._headings[0]) - 1
+        cells = [cell for row in header.rows for cell in row if not is_empty(cell)]
+        self.header_cells = {*cells, *map(as_name, cells)} if can_repeat else set()
+        """A row with one of these at `last_named` may be the header again."""
+
+    def ends_in_record(self, last_row: Row) -> bool:
+        """Whether rows that need no other care, and end so, can be taken without `chunk`."""
+        if self._footers or self._is_footer(last_row):
+            return False
+        self._follows_gap = False
+        return True
+
+    def chunk(self, numbered_rows: Iterable[tuple[int, Row]]) -> Chunk:
+        width, last_named = self._width, self.last_named
+        rows: list[Row] = []
+        lines: list[int] = []
+        failed: dict[int, Problem] = {}
+        skipped: Counter[str] = Counter()
+        gaps: list[int] = []
+
+        def add(line: int, row: Row) -> None:
+            if len(row) != width or self.header.row_width != width:
+                if problem := self._why_ragged(row):
+                    if not self._keep_going:
+                        raise DataError(f"line {line} {problem}")
+                    failed[len(rows)] = Problem(len(rows), None, problem)
+                row = [*row, *[""] * width][:width]
+            rows.append(row)
+            lines.append(line)
+
+        for line, row in numbered_rows:
+            if all(map(is_empty, row)) and not (width == len(row) == 1 and row[0] == ""):
+                skipped["blank"] += len(row) >= width
+                self._follows_gap = True
+                if width == 1 and not row:
+                    gaps.append(line)
+            elif (
+                len(row) > last_named
+                and row[last_named] in self.header_cells
+                and self._is_header(line, row)
+            ):
+                skipped["header"] += 1
+                self._footers.clear()  # they ended the table above
+            elif (len(row) != width or width == 1 or row[-1] == "") and self._is_footer(row):
+                skipped["footer"] += 1
+                self._footers.append((line, row))
+            else:
+                if self._footers or gaps:
+                    skipped["footer"] -= len(self._footers)
+                    # In a table of one column, an empty line above another row is a missing value.
+                    for waiting in sorted([*self._footers, *((gap, [""]) for gap in gaps)]):
+                        add(*waiting)
+                    self._footers, gaps = [], []
+                self._follows_gap = False
+                add(line, row)
+        columns = transpose(rows, width)
+        return Chunk(
+            self.header.names, columns, len(rows), lines=lines, skipped=skipped, failed=failed
+        )
+
+    def _why_ragged(self, row: Row) -> str | None:
+        width = self._width
+        is_short = len(row) < width or (len(row) == width and is_empty(row[-1]))
+        if not is_short and all(map(is_empty, row[width:])):
+            return None
+        return (
+            f"is a ragged row: it has {len(row)} cells, but the header has {width} columns (the "
+            f"row starts {quote(row[0])}); mend it, put quotes around cells that hold the "
+            "separator, or remove it if it is a note"
+        )
+
+    def _is_header(self, line: int, row: Row) -> bool:
+        texts = _texts(row)
+        if texts not in self._headings and sorted(texts) == sorted(self._headings[0]):
+            raise DataError(
+                f"line {line} repeats the header with its columns in another order; put the "
+                "tables that were joined here in one order"
+            )
+        return texts in self._headings
+
+    def _is_footer(self, row: Row) -> bool:
+        """A line that has no place in the columns, and says it is a note or stands apart."""
+        cells = [cell for cell in row if not is_empty(cell)]
+        if is_empty(row[0]) or not all(isinstance(cell, str) for cell in cells):
+            return False
+        if len(cells) > 1 and (len(row) >= self._width or self._width == 1):
+            return len(row) > self._width and bool(_FOOTER.fullmatch(",".join(cells)))
+        text = ",".join(cells).strip()
+        is_sentence = len(row[0].split()) >= 3 and not text[0].isdigit()
+        is_apart = (self._follows_gap or self._footers) and len(row) + self._width != 2
+        return bool(_FOOTER.fullmatch(text) or (is_apart and is_sentence))
 
 
-def find_header(head: Sequence[Row], expected: Sequence[str]) -> Header:
-    filled = [sum(not is_empty(cell) for cell in row) for row in head]
-    if not any(filled):
-        return Header(0, [], 0, 0)
-    wanted = set(map(names.fold, expected))
-    matches = []
-    for row in head:
-        matches.append(len(wanted.intersection(names.fold(_name(cell)) for cell in row)))
-        if matches[-1] == len(wanted) and filled[len(matches) - 1] >= max(filled) - 1:
-            break
-    rows = range(len(matches))
-    first_wide = next(i for i in rows if 2 * filled[i] > max(filled[: len(matches)]))
-    position = max(rows, key=lambda i: (matches[i], min(filled[i], max(filled) - 1), -i))
-    above = filled[position - 1] if position else 0
-    is_below_data = above >= min(filled[position], max(3, filled[position] // 2 + 1))
-    if not matches[position] or (matches[position] == 1 and is_below_data):
-        position = first_wide  # nothing matched, or the one match is a value and not a name
-
-    header = list(map(_name, head[position]))
-    while not header[-1]:
-        header.pop()
-    widths = [len(row) for row, n in zip(head, filled, strict=True) if n][-N_HEAD_ROWS // 2 :]
-    return Header(
-        position,
-        [name or f"{UNNAMED}{i}" for i, name in enumerate(header)],
-        matches[position],
-        max(len(header), statistics.mode(widths)),
-    )
-
-
-def to_chunk(header: Header, numbered_rows: Iterable[tuple[int, Row]]) -> Chunk:
-    """Skip blank rows, and refuse any other whose cells do not line up with the header."""
-    width = len(header.names)
-    rows: list[Row] = []
-    lines: list[int] = []
-    gaps: list[int] = []
-    n_blank = 0
-    for line, row in numbered_rows:
-        if all(map(is_empty, row)) and not (width == len(row) == 1 and row[0] == ""):
-            n_blank += len(row) >= width
-            if width == 1 and not row:
-                gaps.append(line)
-            continue
-        # In a table of one column, an empty line above another row is a missing value.
-        while gaps:
-            rows.append([""])
-            lines.append(gaps.pop(0))
-        if len(row) != width or header.row_width != width:
-            is_short = len(row) < width or (len(row) == width and is_empty(row[-1]))
-            if is_short or not all(map(is_empty, row[width:])):
-                raise DataError(
-                    f"line {line} is a ragged row: it has {len(row)} cells, but the header has "
-                    f"{width} columns (the row starts {quote(row[0])}); mend it, or put quotes "
-                    "around cells that hold the separator"
-                )
-            row = row[:width]
-        rows.append(row)
-        lines.append(line)
-    return Chunk(header.names, transpose(rows, width), len(rows), lines=lines, n_blank_rows=n_blank)
-
-
-def refuse_totals(chunk: Chunk) -> None:
-    """A last row with gaps that starts with `Total`, as no other row does, is not a record."""
-    if chunk.n_rows < 2 or chunk.lines is None:
-        return
-    for cells in chunk.columns:
-        last = _last(cells)
-        if last is None:
-            continue
-        is_total = isinstance(last, str) and _TOTAL.fullmatch(last)
-        if is_total and None in map(_last, chunk.columns) and last not in distinct(cells[:-1])[0]:
-            raise DataError(f"line {chunk.lines[-1]} is a row of totals; remove it")
-        return
-
-
-def _last(cells: Cells) -> object:
-    cell = cell_of(cells, len(cells) - 1)
-    return None if is_empty(cell) else cell
-
-
-def _name(cell: object) -> str:
-    return cell.strip() if isinstance(cell, str) else str(cell).removesuffix(".0")
+def _texts(row: Row) -> list[str]:
+    texts = [as_name(cell).strip('\ufeff"') for cell in row]
+    while texts and not texts[-1]:
+        texts.pop()
+    return texts

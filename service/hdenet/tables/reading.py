@@ -1,32 +1,34 @@
 """Reading a table from a file, whose first bytes say what format it is."""
 
-import gzip
 import io
 import shutil
 import sys
 import tempfile
-import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import BinaryIO
 
 from hdenet.errors import HdenetError, quote
 from hdenet.model.cells import Cells, is_arrow
 from hdenet.model.names import locate, refuse_repeats
+from hdenet.tables.archives import ZIP, unpacked
+from hdenet.tables.arff_files import ARFF_START, read_arff
 from hdenet.tables.chunk import CHUNK_CELLS, Chunk, ReadOptions, check_width
 from hdenet.tables.delimited import read_delimited
 from hdenet.tables.evidence import settle
-from hdenet.tables.grid import refuse_totals
 from hdenet.tables.json_files import JSON_START, read_json
 from hdenet.tables.sheets import read_sheet
+from hdenet.tables.totals import without_totals
 
-_GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
-_SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET = b"PAR1"
+_SPREADSHEETS = (ZIP, b"\xd0\xcf\x11\xe0")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 1 << 18
+_START_CHARACTERS = 1 << 16  # an ARFF file may open with pages of comments
 
 
 @contextmanager
@@ -49,34 +51,35 @@ def open_source(source: str) -> Iterator[BinaryIO]:
 
 def read_chunks(file: BinaryIO, options: ReadOptions) -> Iterator[Chunk]:
     """The table in pieces of bounded size: at least one, which may have no rows."""
-    try:
-        if _starts_with(file, _GZIP):
-            file = cast(BinaryIO, gzip.GzipFile(fileobj=file, mode="rb"))
-        if _starts_with(file, _PARQUET):
-            chunks = _read_parquet(file, options)
-        elif _starts_with(file, *_SPREADSHEETS):
-            chunks = read_sheet(file, options)
+    with unpacked(file) as table:
+        if _starts_with(table, _PARQUET):
+            chunks = _read_parquet(table, options)
+        elif _starts_with(table, *_SPREADSHEETS):
+            chunks = read_sheet(table, options)
         else:
-            chunks = read_text(file, options, may_be_json=True)
+            chunks = read_text(table, options)
         yield from settled(chunks, options)
-    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise HdenetError(f"the gzip file is damaged: {error}") from None
 
 
-def read_text(file: BinaryIO, options: ReadOptions, *, may_be_json: bool) -> Iterator[Chunk]:
+def read_text(file: BinaryIO, options: ReadOptions, *, is_csv: bool = False) -> Iterator[Chunk]:
     encoding = options.encoding or _encoding_of(file)
     advice = "name its encoding with --encoding"
     try:
-        text = io.TextIOWrapper(file, "utf_8_sig" if _is_utf8(encoding) else encoding)
+        text = io.TextIOWrapper(file, "utf_8_sig" if _is_utf8(encoding) else encoding, newline="")
     except (LookupError, ValueError):
         raise HdenetError(f"unknown encoding {quote(encoding)}") from None
     try:
-        start = text.read(1024)
+        start = text.read(1024 if is_csv else _START_CHARACTERS)
         text.seek(0)
-        if "\0" in start:
+        if "\0" in start[:1024]:
             raise HdenetError(f"this is not a table in a known format; if it is text, {advice}")
-        is_json = may_be_json and JSON_START.match(start)
-        yield from (read_json if is_json else read_delimited)(cast(TextIO, text), options)
+        if not is_csv and JSON_START.match(start):
+            text.reconfigure(newline=None)
+            yield from read_json(text, options)
+        elif not is_csv and ARFF_START.match(start):
+            yield from read_arff(text, options)
+        else:
+            yield from read_delimited(text, options)
     except UnicodeError:
         raise HdenetError(f"the text is not valid {encoding}; {advice}") from None
     finally:
@@ -88,6 +91,9 @@ def read_whole(chunks: Iterator[Chunk]) -> Chunk:
     parts = list(chunks)
     if len(parts) == 1:
         return parts[0]
+    skipped: Counter[str] = Counter()
+    for part in parts:
+        skipped.update(part.skipped)
     names = list(dict.fromkeys(name for part in parts for name in part.names))
     by_name = [dict(zip(part.names, part.columns, strict=True)) for part in parts]
     for part in parts:
@@ -103,16 +109,18 @@ def read_whole(chunks: Iterator[Chunk]) -> Chunk:
         n_rows=sum(part.n_rows for part in parts),
         notation=parts[-1].notation,
         lines=[line for part in parts for line in part.lines or ()] or None,
-        n_blank_rows=sum(part.n_blank_rows for part in parts),
+        skipped=skipped,
     )
 
 
 def settled(chunks: Iterator[Chunk], options: ReadOptions) -> Iterator[Chunk]:
-    """Number the chunks, and give each the notation that the needed columns have proved so far."""
+    """Number the chunks, give each the notation proved so far, and drop a last row of totals."""
+    return without_totals(_with_notation(chunks, options))
+
+
+def _with_notation(chunks: Iterator[Chunk], options: ReadOptions) -> Iterator[Chunk]:
     notation, n_rows = None, 0
     for chunk in chunks:
-        if not chunk.is_typed:
-            refuse_totals(chunk)
         needed = chunk.columns
         if not options.all_columns:
             needed = [needed[i] for i in locate(options.expected, chunk.names) if i is not None]

@@ -1,17 +1,23 @@
 """Predictions as a table: the columns of `hdenet predict`, and of CSV and Arrow replies."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hdenet.errors import Problem
 from hdenet.model.predictions import Predictions, label_text
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 
-def result_table(predictions: Predictions, *, with_errors: bool = False) -> "pa.Table":
+def result_table(
+    predictions: Predictions,
+    *,
+    with_errors: bool = False,
+    describe: Callable[[Problem], str] = Problem.describe,
+) -> "pa.Table":
     import pyarrow as pa
 
     n_rows, target = len(predictions), predictions.target
@@ -36,7 +42,7 @@ def result_table(predictions: Predictions, *, with_errors: bool = False) -> "pa.
             columns[f"probability_{label_text(label)}"] = numbers(probabilities)
     columns["warnings"] = texts({row: "; ".join(w) for row, w in predictions.warnings.items()})
     if with_errors:
-        columns["error"] = texts({row: p.describe() for row, p in predictions.errors.items()})
+        columns["error"] = texts({row: describe(p) for row, p in predictions.errors.items()})
     if explanations := predictions.explanations:
         columns["baseline"] = numbers(explanations.baselines)
         for name, contributions in explanations.contributions.items():

@@ -6,7 +6,8 @@ from typing import BinaryIO
 
 from hdenet.errors import DataError, HdenetError, listing, quote
 from hdenet.tables.chunk import Chunk, ReadOptions
-from hdenet.tables.grid import N_HEAD_ROWS, find_header, to_chunk
+from hdenet.tables.grid import Grid
+from hdenet.tables.header import N_HEAD_ROWS, find_header
 
 
 def read_sheet(file: BinaryIO, options: ReadOptions) -> Iterator[Chunk]:
@@ -21,22 +22,21 @@ def read_sheet(file: BinaryIO, options: ReadOptions) -> Iterator[Chunk]:
         sheets = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in titles}
     except CalamineError as error:
         raise HdenetError(f"the file is not a readable spreadsheet: {error}") from None
-    headers = {
-        title: find_header(sheet.to_python(nrows=N_HEAD_ROWS), options.expected)
-        for title, sheet in sheets.items()
-    }
+    heads = {title: sheet.to_python(nrows=N_HEAD_ROWS) for title, sheet in sheets.items()}
+    headers = {title: find_header(head, options) for title, head in heads.items()}
     title = max(titles, key=lambda t: (headers[t].n_matches, len(headers[t].names)))
     header = headers[title]
     rivals = [other for other in titles if headers[other].n_matches == header.n_matches]
     wide_rivals = [other for other in rivals if 2 * len(headers[other].names) > len(header.names)]
     if header.n_matches and len(wide_rivals) > 1:
         raise DataError(f"the table could be on any of {listing(wide_rivals)}; choose with --sheet")
-    header.check(options)
-    first_line = (sheets[title].start or (0, 0))[0] + header.position + 2
+    header.check(heads[title], options)
+    first_line = (sheets[title].start or (0, 0))[0] + header.end + 1
     # An error such as #DIV/0! becomes the text that a CSV export of the sheet would hold.
     rows = (
         [cell.value if type(cell) is CellError else cell for cell in row]
-        for row in sheets[title].to_python(preserve_errors=True)[header.position + 1 :]
+        for row in sheets[title].to_python(preserve_errors=True)[header.end :]
     )
-    chunk = to_chunk(header, enumerate(rows, first_line))
-    yield replace(chunk, notation=options.notation, n_title_rows=header.position)
+    chunk = Grid(header, keep_going=options.keep_going).chunk(enumerate(rows, first_line))
+    chunk.skipped.update(header.skipped)
+    yield replace(chunk, notation=options.notation)

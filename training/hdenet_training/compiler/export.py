@@ -8,12 +8,16 @@ import onnx
 import torch
 
 from hdenet import __version__
+from hdenet.cores import usable_cores
 from hdenet.errors import HdenetError
 from hdenet.model import file
 from hdenet.model.cells import Floats
 from hdenet.model.compiled import CompiledModel
+from hdenet.model.inputs import InputMaker
+from hdenet.model.predictions import Predictions
+from hdenet.model.providers import CPU
 from hdenet.model.schema import Card, Schema
-from hdenet.model.session import OUTPUT
+from hdenet.model.session import OUTPUT, Session
 from hdenet_training.compiler import layers
 from hdenet_training.compiler.first_layer import FirstLayer, InputNames
 from hdenet_training.compiler.graph import FLOAT, INT32, Graph
@@ -74,6 +78,13 @@ def compile_graph(
     if is_classifier:
         graph.op("Softmax", logits, axis=1)
     return graph.finish(OUTPUT, n_outputs)
+
+
+def predict(networks: Sequence[HDENet], schema: Schema, values: Floats) -> Predictions:
+    """What the compiled graph answers for encoded rows, before there is a card to seal it with."""
+    graph = compile_graph(networks, is_classifier=bool(schema.target.classes))
+    session = Session(graph.SerializeToString(), CPU, usable_cores())
+    return Predictions.of(schema.target, session.run(InputMaker(schema)(values), len(values)))
 
 
 def torch_outputs(networks: Sequence[HDENet], schema: Schema, values: Floats) -> Floats:

@@ -8,19 +8,19 @@ import numpy as np
 from hdenet.model.cells import Floats
 from hdenet.model.inputs import InputMaker
 from hdenet.model.schema import Schema
-from hdenet_training.data.raw_column import Mask
+from hdenet_training.data.splits import Indices
 
 _MIN_COLUMNS, _MAX_COLUMNS, _MAX_ROWS, _MAX_COMPONENTS = 5, 2000, 5000, 16
 _COLLINEAR_SHARE = 0.95
 """Of the variance, in the first principal component."""
 
 
-def whitening(schema: Schema, values: Floats, rows: Mask) -> list[list[float]]:
+def whitening(schema: Schema, values: Floats, rows: Indices) -> list[list[float]]:
     """The next principal components, each scaled to a typical size of 1; none for most tables."""
     n_numbers = sum(column.kind == "number" for column in schema.columns)
     if not _MIN_COLUMNS <= n_numbers <= _MAX_COLUMNS:
         return []
-    sample = np.flatnonzero(rows)[:: int(rows.sum()) // _MAX_ROWS + 1]
+    sample = rows[:: len(rows) // _MAX_ROWS + 1]
     x = InputMaker(schema)(values[sample])["numbers"][:, :n_numbers].astype(np.float64)
     x = x[~np.isnan(x).any(axis=1)]
     if len(x) < len(sample) / 2 or len(x) < 2 * _MAX_COMPONENTS:

@@ -10,65 +10,75 @@ from typing import Literal
 import numpy as np
 
 from hdenet.errors import CellError, listing
-from hdenet.model import numbers, times
-from hdenet.model.cells import Floats
-from hdenet.model.schema import Column, TimeUnit
-from hdenet.tables.grid import UNNAMED
-from hdenet_training.data import statistics
+from hdenet.model import dates, numbers, times
+from hdenet.model.cells import Floats, read_numbers
+from hdenet.model.schema import Column
+from hdenet.tables.header import UNNAMED
+from hdenet_training.data import codes, name_hints, statistics, time_columns
 from hdenet_training.data.raw_column import RawColumn, is_number
 
 Kind = Literal["number", "time", "category"]
 
 _FEW_VALUES = 20
 _MIN_ROWS_FOR_PATTERNS = 20
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_ID_WORDS = {"id", "uuid", "guid", "identifier"}
-_SERIAL_WORDS = {"number", "no", "nr", "num", "key"}
-_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "unix", "created"}
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.[^@\s]+")
 _BOUND = re.compile(r"\s*([<>≤≥]=?\s*[\d.]+|[\d.]+\s*\+)\s*")  # an open-ended level, as in 3+
 
 
-def describe(raw: RawColumn, forced: Kind | None = None) -> Column | str:
-    """The column's record, or the reason to leave it out."""
-    if forced is None and raw.name.startswith((UNNAMED, "__index_level_")):
+def describe(
+    raw: RawColumn,
+    labels: Floats,
+    forced: Kind | None = None,
+    zone: str | None = None,
+    *,
+    is_time: bool = False,
+) -> Column | str:
+    """The column's record, or the reason to leave it out. `is_time` is the word of `--time`."""
+    if forced is None and is_index(raw.name):
         return "no name in the header, as an index has"
-    kind = forced or kind_of(raw)
+    kind = forced or ("category" if _is_named_code(raw) else kind_of(raw))
     if kind == "category":
         return _as_category(raw, is_forced=forced is not None)
-    values = (raw.seconds if kind == "time" else raw.numbers)(_advice(raw.name))[raw.rows]
-    present = values[~np.isnan(values)]
-    if not len(present):
-        return "empty"
-    if len(present) == len(values) and present.min() == present.max():
-        return "constant"
     if kind == "time":
-        return statistics.time_column(raw, values, None)
-    if forced is None:
-        _refuse_mixed_currencies(raw)
-        if raw.notation.marks == {","} and len(raw.file_notation.marks) > 1:
-            name = shlex.quote(raw.name)
-            raise raw.error(
-                None,
-                "has commas where other columns have decimal points; pass "
-                f"--numerical {name} if they are decimal commas, or --categorical {name}",
-            )
-        if _words(raw.name)[-1] in _ID_WORDS and (present % 1 == 0).all():
+        found = time_columns.from_cells(raw, zone, labels, _advice(raw.name))
+        return _why_useless(found.seconds) or statistics.time_column(raw, found)
+    values = raw.numbers(_advice(raw.name))[raw.sample]
+    present = values[~np.isnan(values)]
+    if forced is None and len(present):
+        _refuse_mixed_notations(raw)
+        if unit := time_columns.time_unit(raw.name, present, is_time=is_time):
+            found = time_columns.from_numbers(values, unit, zone)
+            return _why_useless(found.seconds) or statistics.time_column(raw, found)
+        if codes.are_long_codes(raw, present):
             return _as_category(raw, is_forced=False)
-        if unit := _time_unit(raw.name, present):
-            levels, index = np.unique(values, return_inverse=True)
-            seconds = np.array([times.from_unit(level, unit) for level in levels.tolist()])
-            return statistics.time_column(raw, seconds[index], unit)
         if reason := _numeric_id(raw.name, present):
             return reason
-    return statistics.number_column(raw, values)
+    return _why_useless(values) or statistics.number_column(raw, values)
+
+
+def is_index(name: str) -> bool:
+    return name.startswith((UNNAMED, "__index_level_"))
+
+
+def _why_useless(values: Floats) -> str | None:
+    if np.isnan(values).all():
+        return "empty"
+    return "constant" if values.min() == values.max() else None  # NaN equals nothing
+
+
+def _is_named_code(raw: RawColumn) -> bool:
+    """Whether the name says id or code, and no cell is a fraction or a time."""
+    if not (name_hints.is_id(raw.name) or name_hints.is_code(raw.name)):
+        return False
+    values = read_numbers(raw.cells, raw.notation)[raw.rows]
+    return kind_of(raw) == "number" and not (values[np.isfinite(values)] % 1).any()
 
 
 def kind_of(raw: RawColumn) -> Kind:
     """The kind that the cells are meant to be. Reading them as that kind reports any typo."""
-    if raw.is_plain:
-        return "category" if raw.has_leading_zeros else "number"
-    if _mostly(raw, is_number):
+    if not raw.is_plain and _mixes_dates_and_serials(raw):
+        return "time"
+    if raw.is_plain or _mostly(raw, is_number):
         return "category" if raw.has_leading_zeros else "number"
     return "time" if _mostly(raw, _is_time) else "category"
 
@@ -99,7 +109,22 @@ def _mostly(raw: RawColumn, fits: Callable[[object], bool]) -> bool:
 
 
 def _is_time(cell: object) -> bool:
-    return times.looks_like_time(cell) if isinstance(cell, str) else isinstance(cell, date)
+    return dates.looks_like_time(cell) if isinstance(cell, str) else isinstance(cell, date)
+
+
+def _mixes_dates_and_serials(raw: RawColumn) -> bool:
+    """As a spreadsheet's column does when some of its cells have lost their format."""
+    values, _, counts = raw.tally
+    n_dates = n_serials = 0
+    for value, count in zip(values, counts.tolist(), strict=True):
+        try:
+            is_date = _is_time(value)
+            if not (is_date or np.isnan(times.to_seconds(value, raw.file_notation))):
+                n_serials += count
+            n_dates += is_date * count
+        except CellError:
+            return False
+    return 0 < n_serials <= 9 * n_dates
 
 
 def _as_category(raw: RawColumn, *, is_forced: bool) -> Column | str:
@@ -110,7 +135,7 @@ def _as_category(raw: RawColumn, *, is_forced: bool) -> Column | str:
     n_present = counts.total()
     if not counts:
         return "empty"
-    if len(counts) == 1 and n_present == raw.rows.sum():
+    if len(counts) == 1 and n_present == len(raw.sample):
         return "constant"
     if not is_forced:
         common = counts.most_common(1000)
@@ -120,7 +145,7 @@ def _as_category(raw: RawColumn, *, is_forced: bool) -> Column | str:
         n_words = np.mean([len(text.split()) for text, _ in common])
         if is_mostly_unique and n_words >= 4:
             return "free text"
-        if is_mostly_unique and _words(raw.name)[-1] in _ID_WORDS:
+        if is_mostly_unique and name_hints.is_id(raw.name):
             return "an id, by its name"
         if len(counts) >= 0.9 * n_present and n_present >= _MIN_ROWS_FOR_PATTERNS:
             return _uniqueness_reason(counts)
@@ -135,17 +160,13 @@ def _uniqueness_reason(counts: Counter[str]) -> str:
     return "an id: nearly every row has its own value"
 
 
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORDS.findall(name)] or [""]
-
-
 def _numeric_id(name: str, values: Floats) -> str | None:
     if len(values) < _MIN_ROWS_FOR_PATTERNS or (values % 1).any():
         return None
     steps = np.diff(np.sort(values))
     if (steps == 0).any():
         return None
-    if _words(name)[-1] in _SERIAL_WORDS:
+    if name_hints.is_serial(name):
         return "an id, by its name and its unique whole numbers"
     # Gaps, where rows were deleted, are allowed only if the rows are still in order.
     in_order = (np.diff(values) > 0).all()
@@ -154,29 +175,19 @@ def _numeric_id(name: str, values: Floats) -> str | None:
     return None
 
 
-def _time_unit(name: str, values: Floats) -> TimeUnit | None:
-    low, high = values.min(), values.max()
-    is_whole = not (values % 1).any()
-    may_be_digits = is_whole and {str(int(low))[:2], str(int(high))[:2]} <= {"19", "20"}
-    if may_be_digits and not any(
-        np.isnan(times.from_unit(value, "digits")) for value in np.unique(values).tolist()
-    ):
-        return "digits"
-    # Without a telling name, only whole numbers from 2001 to 2039 are taken for Unix times.
-    is_named = not _TIME_WORDS.isdisjoint(_words(name))
-    earliest, latest = (1e8, 4.1e9) if is_named else (1e9, 2.2e9)
-    for unit, per_second in times.PER_SECOND.items():
-        if (is_named or is_whole) and earliest <= low / per_second and high / per_second <= latest:
-            return unit
-    return None
-
-
-def _refuse_mixed_currencies(raw: RawColumn) -> None:
+def _refuse_mixed_notations(raw: RawColumn) -> None:
     if not raw.is_plain:
         text = "".join(raw.texts)
         signs = [sign for sign in numbers.CURRENCIES if sign in text]
         if len(signs) > 1:
             raise raw.error(None, f"mixes the currencies {listing(signs)}; convert them to one")
+    if raw.notation.marks == {","} and len(raw.file_notation.marks) > 1:
+        name = shlex.quote(raw.name)
+        raise raw.error(
+            None,
+            "has commas where other columns have decimal points; pass "
+            f"--numerical {name} if they are decimal commas, or --categorical {name}",
+        )
 
 
 def _advice(name: str) -> str:

@@ -1,27 +1,26 @@
 """A table, made ready to learn from."""
 
-import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
 
-from hdenet.errors import CellError, DataError, HdenetError, listing, quote
-from hdenet.model import names
-from hdenet.model.categories import to_category
+from hdenet.cli.display import percent
+from hdenet.errors import DataError, quote
 from hdenet.model.cells import Floats
 from hdenet.model.encoding import Encoder
-from hdenet.model.schema import Column, Schema
+from hdenet.model.schema import Column, Schema, Target
+from hdenet.model.zones import find_zone
 from hdenet.tables.chunk import Chunk
-from hdenet_training.data import column_types, splits, targets
+from hdenet_training.data import copies, roles, splits, statistics, targets
+from hdenet_training.data.cautions import cautions
 from hdenet_training.data.collinearity import whitening
+from hdenet_training.data.features import Features
+from hdenet_training.data.frequencies import repeats_of
 from hdenet_training.data.options import TableOptions
-from hdenet_training.data.raw_column import Mask, RawColumn
-
-_TRAIN, _VAL, _TEST = 0, 1, 2
-_PARTS = {"train": _TRAIN, "training": _TRAIN, "test": _TEST}
-_PARTS |= dict.fromkeys(("val", "valid", "validation"), _VAL)
+from hdenet_training.data.raw_column import Mask, RawColumn, sample_of
+from hdenet_training.data.roles import TEST, TRAIN, VAL
+from hdenet_training.data.splits import Indices
+from hdenet_training.notes import Note
 
 
 @dataclass
@@ -29,12 +28,14 @@ class Rows:
     values: Floats
     labels: Floats
     weights: Floats
+    groups: Indices
+    """Rows that share an id are not independent, and stay on one side of every split."""
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: Mask | splits.Indices) -> "Rows":
-        return Rows(self.values[rows], self.labels[rows], self.weights[rows])
+    def __getitem__(self, rows: Mask | Indices) -> "Rows":
+        return Rows(self.values[rows], self.labels[rows], self.weights[rows], self.groups[rows])
 
 
 @dataclass
@@ -44,184 +45,169 @@ class Dataset:
     rows: Rows
     """For fitting and validation."""
     test: Rows
-    groups: splits.Indices
-    fixed_split: splits.Split | None
-    notes: list[str] = field(default_factory=list)
+    fixed_split: splits.Split | None = None
+    earlier: "Dataset | None" = None
+    """Under `--time`, the table as it was before its latest rows, which are that one's `test`."""
+    notes: list[Note] = field(default_factory=list)
 
     def split(self, n_folds: int, seed: int) -> splits.Split:
         by_class = bool(self.schema.target.classes)
         return self.fixed_split or splits.at_random(
-            self.groups, self.rows.labels, by_class=by_class, n_folds=n_folds, seed=seed
+            self.rows.groups, self.rows.labels, by_class=by_class, n_folds=n_folds, seed=seed
         )
 
 
 def prepare(table: Chunk, options: TableOptions) -> Dataset:
     """Errors name rows from 0; `table.placing_errors` turns them into lines of a file."""
-    positions = dict(
-        zip(options.named_columns, _find(options.named_columns, table.names), strict=True)
-    )
-    if not table.n_rows:
-        raise DataError("the table has no rows")
-
-    def raw(name: str, rows: Mask) -> RawColumn:
-        i = positions[name]
-        return RawColumn(table.names[i], table.columns[i], table.notation, rows)
-
-    every_row = np.ones(table.n_rows, bool)
-    parts = np.zeros(table.n_rows)
-    if options.split is not None:
-        parts = raw(options.split, every_row).read(_read_part)
-        if not (parts == _TRAIN).any():
-            raise DataError(f"no row of {quote(options.split)} says train")
-    weights = np.ones(table.n_rows)
-    if options.weight is not None:
-        weights = _read_weights(raw(options.weight, every_row))
-    usable = (parts != _TEST) & (weights > 0)
-    target, labels = targets.read_target(
-        raw(options.target, usable), options, is_typed=table.is_typed
-    )
-    is_labelled = np.isfinite(labels)
-    learned = usable & is_labelled
-    target = targets.with_statistics(target, labels[learned], weights[learned], options)
-
+    source = _Source(table, options)
+    parts, learned = source.parts, source.learned
     # Rows that a user set aside to validate on have no say in the columns' statistics either.
-    columns, left_out = _describe_columns(table, options, positions, learned & (parts == _TRAIN))
-    schema = Schema(columns=columns, target=target, na_tokens=sorted(table.notation.na_tokens))
-    encoder = Encoder(schema)
-    tested = (parts == _TEST) & is_labelled & (weights > 0)
-    values = encoder.values(table.select(encoder.names), table.notation, learned | tested)
-    everything = Rows(values, labels, weights / weights[learned].mean())
-    rows = everything if learned.all() else everything[learned]
-
-    notes = [
-        f"Warning: {quote(column.name)} is learned from like any other column. If it marks "
-        f"the rows to train and test on, pass --split {shlex.quote(column.name)}"
-        for column in columns
-        if column.kind == "category" and {c.lower() for c in column.categories} <= _PARTS.keys()
-        if len(column.categories) > 1
-    ]
-    if components := whitening(schema, values, learned & (parts == _TRAIN)):
-        schema = schema.model_copy(update={"components": components})
-        notes.append(
-            "The numerical columns move almost as one; their differences are added as inputs."
-        )
-    if n_unlabelled := int((~is_labelled & (weights > 0)).sum()):
-        notes.append(f"Skipped {n_unlabelled:,} of {table.n_rows:,} rows: they have no label.")
-    if n_weightless := int((weights == 0).sum()):
-        notes.append(f"Skipped {n_weightless:,} of {table.n_rows:,} rows: their weight is 0.")
-    is_val = parts[learned] == _VAL
-    groups = _groups(rows.values, is_val, notes)
-    if options.group is not None:
-        groups = splits.merge_groups(groups, _read_groups(raw(options.group, learned))[learned])
-    fixed = None
-    if is_val.any():
-        fixed = splits.given(is_val, "marked val by --split")
-    elif options.time is not None:
-        fixed = splits.by_time(groups, _read_times(raw(options.time, learned))[learned])
-    return Dataset(schema, left_out, rows, everything[tested], groups, fixed, notes)
-
-
-def _find(wanted: list[str], present: list[str]) -> list[int]:
-    try:
-        return [names.find([name], present)[0] for name in wanted]
-    except DataError as error:
-        raise DataError(f"{error}; the table has {listing(present)}") from None
-
-
-def _describe_columns(
-    table: Chunk, options: TableOptions, positions: dict[str, int], rows: Mask
-) -> tuple[list[Column], dict[str, str]]:
-    if not rows.any():
+    described = learned & (parts == TRAIN)
+    target = source.target_of(learned)
+    if not described.any():
         raise DataError("no training row has a label")
-    roles: dict[str, Sequence[str | None]] = {
-        "--target": [options.target],
-        "--split": [options.split],
-        "--weight": [options.weight],
-        "--group": [options.group],
-    }
-    choices = {"--categorical": options.categorical, "--numerical": options.numerical}
-    given: dict[int, str] = {}
-    for option, named in {**roles, **choices}.items():
-        for i in (positions[name] for name in named if name is not None):
-            if given.setdefault(i, option) != option:
-                raise HdenetError(
-                    f"{quote(table.names[i])} is given to both {given[i]} and {option}"
-                )
-    for i in (positions[name] for name in options.ignore):
-        if given.setdefault(i, "--ignore") in ("--target", *choices):
-            raise HdenetError(f"{quote(table.names[i])} is given to both {given[i]} and --ignore")
+    columns, left_out = source.features.describe(
+        lambda i: source.raw_at(i, described), source.labels
+    )
+    schema, everything = source.encode(columns, target, described)
+    sample = source.sample(learned)
+    rows = everything if np.array_equal(sample, everything.groups) else everything[sample]
+    dataset = Dataset(schema, left_out, rows, everything[source.tested], notes=source.notes())
+    if schema.components:
+        text = "The numerical columns move almost as one; their differences are added as inputs."
+        dataset.notes.append(Note(text))
 
-    kinds: dict[str | None, column_types.Kind] = {
-        "--categorical": "category",
-        "--numerical": "number",
-    }
-    columns, left_out = [], {}
-    for i, (name, cells) in enumerate(zip(table.names, table.columns, strict=True)):
-        option_given = given.get(i)
-        if option_given == "--target":
-            continue
-        found: Column | str = f"given to {option_given}"
-        if option_given in (None, *choices):
-            raw = RawColumn(name, cells, table.notation, rows)
-            found = column_types.describe(raw, kinds.get(option_given))
-        if isinstance(found, str):
-            left_out[name] = found
-        else:
-            columns.append(found)
-    if not columns:
-        reasons = "; ".join(f"{quote(name)}: {why}" for name, why in list(left_out.items())[:5])
-        raise DataError(
-            f"no column is left to learn from ({reasons or 'there is only the target'})"
+    is_val = parts[sample] == VAL
+    rows.groups = np.arange(len(rows))
+    if source.repeats is None:
+        rows.groups = _copy_groups(dataset, is_val)
+    if options.group is not None:
+        named = roles.read_groups(source.raw(options.group, learned | source.tested))
+        rows.groups = splits.merge_groups(rows.groups, named[sample])
+        dataset.test.groups = named[source.tested]
+    if is_val.any():
+        dataset.fixed_split = splits.given(is_val, "marked val by --split")
+    elif options.time is not None:
+        seconds = roles.read_times(source.raw(options.time, learned))[sample]
+        dataset.earlier = _earlier(source, dataset, splits.latest(rows.groups, seconds))
+    is_random = not (dataset.fixed_split or dataset.earlier)
+    dataset.notes += cautions(schema, rows.values, rows.labels, options, is_random=is_random)
+    return dataset
+
+
+class _Source:
+    """A table with its labels, weights and parts read. Masks are over the table's own rows."""
+
+    def __init__(self, table: Chunk, options: TableOptions) -> None:
+        self.table, self.options, self.features = table, options, Features(table, options)
+        if not table.n_rows:
+            raise DataError("the table has no rows")
+        if options.timezone is not None:
+            find_zone(options.timezone)
+        every_row = np.ones(table.n_rows, bool)
+        self.repeats: Indices | None = None
+        self.parts, self.weights = np.zeros(table.n_rows), np.ones(table.n_rows)
+        if options.split is not None:
+            self.parts = roles.read_parts(self.raw(options.split, every_row))
+        if options.weight is not None:
+            self.weights = roles.read_weights(self.raw(options.weight, every_row))
+        usable = (self.parts != TEST) & (self.weights > 0)
+        if options.weight is not None:
+            cells = [table.columns[i] for i in self.features.candidates]
+            labels = self.raw(options.target, usable).cells
+            self.repeats = repeats_of(cells, labels, self.weights, usable)
+        self._raw_target = raw = self.raw(options.target, usable)
+        self._target, self.labels = targets.read_target(raw, options, is_typed=table.is_typed)
+        is_used = np.isfinite(self.labels) & (self.weights > 0)
+        self.learned, self.tested = is_used & usable, is_used & ~usable
+
+    def raw(self, name: str, rows: Mask) -> RawColumn:
+        return self.raw_at(self.features.positions[name], rows)
+
+    def raw_at(self, i: int, rows: Mask) -> RawColumn:
+        table = self.table
+        return RawColumn(table.names[i], table.columns[i], table.notation, rows, self.repeats)
+
+    def sample(self, rows: Mask) -> Indices:
+        return sample_of(rows, self.repeats)
+
+    def target_of(self, rows: Mask) -> Target:
+        labels, weights = self.labels[rows], self.weights[rows]
+        return targets.with_statistics(self._target, labels, weights, self.options)
+
+    def encode(self, columns: list[Column], target: Target, described: Mask) -> tuple[Schema, Rows]:
+        """The schema of columns that describe some rows, and all the table's rows under it."""
+        table, sample = self.table, self.sample(described)
+        tokens = sorted(table.notation.na_tokens)
+        schema = Schema(
+            columns=columns, target=target, na_tokens=tokens, n_described_rows=len(sample)
         )
-    return columns, left_out
+        encoder = Encoder(schema)
+        used = self.learned | self.tested
+        values = encoder.values(table.select(encoder.names), table.notation, used)
+        schema = schema.model_copy(update={"components": whitening(schema, values, sample)})
+        weights = self.weights if self.repeats is None else self.weights / self.repeats
+        weights = weights / weights[self.sample(self.learned)].mean()
+        return schema, Rows(values, self.labels, weights, np.arange(table.n_rows))
+
+    def notes(self) -> list[Note]:
+        n_rows, has_weight = self.table.n_rows, self.weights > 0
+        notes = targets.target_notes(self._raw_target, self._target, self.options)
+        for skipped, reason in (
+            (has_weight & ~np.isfinite(self.labels), "they have no label"),
+            (~has_weight, "their weight is 0"),
+        ):
+            if skipped.any():
+                text = f"Skipped {skipped.sum():,} of {n_rows:,} rows: {reason}."
+                notes.append(Note(text, is_warning=True))
+        n_classes = len(self._target.classes)
+        if n_classes and (n_unseen := int((self.labels[self.tested] == n_classes).sum())):
+            text = f"Training has no class for {n_unseen:,} of the test rows; they count as errors."
+            notes.append(Note(text, is_warning=True))
+        if self.repeats is not None:
+            notes.append(
+                Note(
+                    "Each combination of values is listed once, so the weights are read as "
+                    f"counts, and the table as {len(self.sample(self.learned)):,} rows."
+                )
+            )
+        return notes
 
 
-def _groups(values: Floats, is_val: Mask, notes: list[str]) -> splits.Indices:
-    ids, are_copies = splits.find_repeats(values)
+def _copy_groups(dataset: Dataset, is_val: Mask) -> Indices:
+    rows, ids = dataset.rows, copies.row_ids(dataset.rows.values)
+    groups = copies.copy_groups(dataset.schema, rows.values, rows.labels, ids)
     if n_repeats := len(ids) - int(ids.max()) - 1:
         if is_val.any():
             shared = np.isin(ids[is_val], ids[~is_val]).mean()
             consequence = f"{shared:.1%} of the val rows repeat a train row"
-        elif are_copies:
+        elif len(np.unique(groups)) < len(groups):
             consequence = "copies stay on one side of every split"
         else:
-            consequence = "so few different rows are possible that these are not taken for copies"
-        notes.append(f"{n_repeats / len(ids):.1%} of the rows repeat another; {consequence}.")
-    return ids if are_copies else np.arange(len(ids))
+            consequence = (
+                "so few different rows are possible that these are not taken for "
+                "copies. If some are, the scores flatter"
+            )
+        share = percent(n_repeats / len(ids)).capitalize()
+        dataset.notes.append(Note(f"{share} of the rows repeat another; {consequence}."))
+    return groups
 
 
-def _read_part(cell: object) -> float:
-    part = (to_category(cell) or "").lower()
-    if part not in _PARTS:
-        raise CellError(f"expected train, val or test, got {quote(cell)}")
-    return _PARTS[part]
-
-
-def _read_weights(raw: RawColumn) -> Floats:
-    weights = raw.numbers()
-    if not (weights >= 0).all():
-        raise raw.error(int(np.argmin(weights >= 0)), "a weight must be a number, 0 or more")
-    if not weights.any():
-        raise raw.error(None, "every weight is zero")
-    return weights
-
-
-def _read_groups(raw: RawColumn) -> splits.Indices:
-    """A row without a group is a group of its own."""
-    ids: dict[str, int] = {}
-
-    def read(cell: object) -> float:
-        group = to_category(cell, raw.file_notation)
-        return np.nan if group is None else ids.setdefault(group, len(ids))
-
-    found = raw.read(read)
-    own = len(ids) + np.arange(len(found))
-    return np.asarray(pd.factorize(np.where(np.isfinite(found), found, own))[0], np.intp)
-
-
-def _read_times(raw: RawColumn) -> Floats:
-    is_time = column_types.kind_of(raw) == "time"
-    seconds = raw.seconds() if is_time else raw.numbers("; --time takes dates, times or numbers")
-    if (gaps := np.isnan(seconds) & raw.rows).any():
-        raise raw.error(int(gaps.argmax()), "--time needs a time in every row")
-    return seconds
+def _earlier(source: _Source, dataset: Dataset, is_late: Mask) -> Dataset:
+    """Cells are read as in `dataset`, but no statistic or category comes from a late row."""
+    sample, rows = source.sample(source.learned), dataset.rows
+    is_early = np.zeros_like(source.learned)
+    is_early[sample[~is_late]] = True
+    if np.ptp(source.labels[is_early]) == 0:
+        name = quote(dataset.schema.target.name)
+        raise DataError(f"{name} varies only in the latest rows, so --time cannot validate on them")
+    columns = []
+    for column, values in zip(dataset.schema.graph_columns, rows.values.T, strict=True):
+        raw = source.raw_at(source.table.names.index(column.name), is_early)
+        if found := statistics.restricted(column, raw, values[~is_late]):
+            columns.append(found)
+    if not columns:
+        raise DataError("no column has values before the latest rows, which --time validates on")
+    schema, everything = source.encode(columns, source.target_of(is_early), is_early)
+    rows = replace(everything[sample], groups=rows.groups)
+    return Dataset(schema, dataset.left_out, rows[~is_late], rows[is_late])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hdenet.model.schema import Task
+from hdenet.model.schema import Label, Task
 
 MAX_CLASSES = 200
 
@@ -22,6 +22,9 @@ class TableOptions:
     positive: object = None
     threshold: float | None = None
     max_classes: int = MAX_CLASSES
+    timezone: str | None = None
+    classes: Sequence[Label] = ()
+    """If given, the target column holds indices into these, which are taken as they are."""
 
     @property
     def named_columns(self) -> list[str]:

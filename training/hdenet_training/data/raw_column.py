@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hdenet.errors import CellError, DataError, Problem
-from hdenet.model import numbers, times
+from hdenet.model import dates, numbers, times
 from hdenet.model.categories import to_category
 from hdenet.model.cells import (
     Cells,
@@ -40,12 +40,19 @@ class RawColumn:
     file_notation: Notation
     rows: Mask
     """The rows that training may learn from."""
+    repeats: NDArray[np.intp] | None = None
+    """How many rows each one stands for, in a frequency table."""
+
+    @cached_property
+    def sample(self) -> NDArray[np.intp]:
+        """The indices of `rows`, each as often as it counts."""
+        return sample_of(self.rows, self.repeats)
 
     @cached_property
     def tally(self) -> tuple[Sequence[Any], NDArray[Any], NDArray[np.intp]]:
         """The different cells, each row's index among them, and their counts within `rows`."""
         values, indices = distinct(self.cells)
-        return values, indices, np.bincount(indices[self.rows], minlength=len(values))
+        return values, indices, np.bincount(indices[self.sample], minlength=len(values))
 
     @cached_property
     def is_plain(self) -> bool:
@@ -80,13 +87,14 @@ class RawColumn:
         notation = self.file_notation
         if self.is_plain:
             return notation
-        marks, orders = numbers.shown_marks(self.texts), times.shown_orders(self.texts)
+        own_marks = frozenset(numbers.shown_marks(self.texts))
+        marks = own_marks or notation.marks
+        orders = frozenset(dates.shown_orders(self.texts)) or notation.orders
         known = dict.fromkeys(get_args(DecimalMark), mark) if (mark := only(marks)) else {}
+        if not (notation.has_semicolons or own_marks):
+            known.pop(".", None)  # other columns' commas alone do not make 1.234 a thousand
         return replace(
-            notation,
-            marks=frozenset(marks) or notation.marks,
-            orders=frozenset(orders) or notation.orders,
-            trained_marks=known,
+            notation, marks=marks, orders=orders, trained_marks=known, trained_order=only(orders)
         )
 
     @cached_property
@@ -128,6 +136,11 @@ class RawColumn:
             more = f" ({n_more:,} more cells cannot be read either)" if n_more else ""
             raise self.error(row, f"{reason}{more}{'' if '--' in reason else advice}")
         return values
+
+
+def sample_of(rows: Mask, repeats: NDArray[np.intp] | None) -> NDArray[np.intp]:
+    indices = np.flatnonzero(rows)
+    return indices if repeats is None else indices.repeat(repeats[rows])
 
 
 def is_number(cell: object) -> bool:

@@ -26,22 +26,6 @@ class Split:
     method: str
 
 
-def find_repeats(values: Floats) -> tuple[Indices, bool]:
-    """An id that equal rows share, and whether such rows are copies rather than chance.
-
-    A table with few possible rows repeats them by nature. Holding out every row of a kind
-    would then only keep the model from learning that kind.
-    """
-    frame = pd.DataFrame(values, copy=False)
-    ids = pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]
-    chance_twins = float(len(values))
-    for name in frame:
-        chance_twins *= (frame[name].value_counts(normalize=True, dropna=False) ** 2).sum()
-        if chance_twins < 0.5:
-            return ids, ids.max() >= 20
-    return ids, False
-
-
 def merge_groups(first: Indices, second: Indices) -> Indices:
     """Rows that share either id, directly or through other rows, share the new one."""
     second = second + first.max() + 1
@@ -62,7 +46,11 @@ def at_random(groups: Indices, labels: Floats, *, by_class: bool, n_folds: int, 
     )
     order = np.random.default_rng(seed).permutation(len(sizes))
     # One outsize group would be most of its fold, and would decide the stopping alone.
-    order = order[sizes[order] <= _OUTSIZE * np.median(sizes)]
+    usual = np.full(len(sizes), np.median(sizes))
+    if by_class:  # an oversampled class has larger groups, and must validate all the same
+        by_label = pd.Series(sizes).groupby(labels[first_rows]).transform("median").to_numpy()
+        usual = np.maximum(usual, by_label)
+    order = order[sizes[order] <= _OUTSIZE * usual[order]]
     order = order[np.argsort(labels[first_rows][order], kind="stable")]
     strata = labels[first_rows][order] if by_class else np.zeros(len(order))
     ranks = np.arange(len(order)) - np.searchsorted(strata, strata)
@@ -81,14 +69,16 @@ def at_random(groups: Indices, labels: Floats, *, by_class: bool, n_folds: int, 
     return Split(folds[group_of], "each scored only by the members that never saw it")
 
 
-def by_time(groups: Indices, seconds: Floats) -> Split:
-    """The latest fifth validates. A group goes whole to the side where most of its rows are."""
+def latest(groups: Indices, seconds: Floats) -> NDArray[np.bool_]:
+    """The latest fifth of the rows. A group goes whole to the side where most of its rows are."""
     group_times = pd.Series(seconds).groupby(groups).transform("median").to_numpy()
     cut = np.quantile(group_times, 1 - 1 / _HOLDOUT_PARTS, method="higher")
-    is_late = group_times >= cut if cut > group_times.min() else group_times > cut
+    is_late: NDArray[np.bool_] = (
+        group_times >= cut if cut > group_times.min() else group_times > cut
+    )
     if not is_late.any():
         raise DataError("--time needs a column with more than one time")
-    return given(is_late, "the latest by --time")
+    return is_late
 
 
 def given(is_validation: NDArray[np.bool_], method: str) -> Split:

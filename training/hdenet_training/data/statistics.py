@@ -5,36 +5,33 @@ from typing import Any, get_args
 
 import numpy as np
 
-from hdenet.model import times
 from hdenet.model.calendar import PARTS, calendar_parts
-from hdenet.model.categories import normalised
+from hdenet.model.categories import min_category_rows, normalised
 from hdenet.model.cells import Floats
-from hdenet.model.drift import histogram
+from hdenet.model.drift_baseline import histogram
 from hdenet.model.numbers import looks_like_number
 from hdenet.model.schema import (
     CategoryColumn,
+    Column,
     DecimalMark,
     NumberColumn,
     TimeColumn,
     TimePart,
-    TimeUnit,
 )
+from hdenet.model.zones import DAY
 from hdenet_training.data.raw_column import RawColumn
+from hdenet_training.data.time_columns import Times
 
 MAX_CATEGORIES = 10_000
 _N_QUANTILES = 16
 _NORMAL_IQR = 1.349
 # A calendar part is kept only if the table spans enough of its cycles to tell it from the trend.
 _MIN_SPANS: dict[TimePart, float] = {
-    "month": 180 * times.DAY,
-    "day": 60 * times.DAY,
-    "weekday": 7 * times.DAY,
-    "hour": times.DAY,
+    "month": 180 * DAY,
+    "day": 60 * DAY,
+    "weekday": 7 * DAY,
+    "hour": DAY,
 }
-
-
-def min_category_rows(n_rows: int) -> int:
-    return 2 if n_rows < 100 else 3 if n_rows < 1000 else 5
 
 
 def number_column(raw: RawColumn, values: Floats) -> NumberColumn:
@@ -50,20 +47,31 @@ def number_column(raw: RawColumn, values: Floats) -> NumberColumn:
     return NumberColumn(name=raw.name, marks=marks, **_measures(values))
 
 
-def time_column(raw: RawColumn, seconds: Floats, unit: TimeUnit | None) -> TimeColumn:
-    present = seconds[~np.isnan(seconds)]
-    parts = [
-        part
-        for part, values in zip(PARTS, calendar_parts(present), strict=True)
-        if np.ptp(present) >= _MIN_SPANS[part] and np.ptp(values) > 0
-    ]
-    order = raw.notation.order if unit is None else None
-    return TimeColumn(name=raw.name, parts=parts, unit=unit, date_order=order, **_measures(seconds))
+def time_column(raw: RawColumn, times: Times) -> TimeColumn:
+    return TimeColumn(
+        name=raw.name,
+        parts=_parts(times.seconds),
+        unit=times.unit,
+        date_order=raw.notation.order if times.unit is None else None,
+        zone=times.zone,
+        offsets=times.offsets,
+        **_measures(times.seconds),
+    )
+
+
+def restricted(column: Column, raw: RawColumn, values: Floats) -> Column | None:
+    """The column, read the same way, with the statistics of `raw`'s rows and their `values`."""
+    if isinstance(column, CategoryColumn):
+        return category_column(raw)
+    if np.isnan(values).all():
+        return None
+    parts = {"parts": _parts(values)} if isinstance(column, TimeColumn) else {}
+    return column.model_copy(update=_measures(values) | parts)
 
 
 def category_column(raw: RawColumn) -> CategoryColumn | None:
     """None if every category is too rare to learn."""
-    n_rows = int(raw.rows.sum())
+    n_rows = len(raw.sample)
     least = min_category_rows(n_rows)
     ranked = sorted(raw.categories.items(), key=lambda item: (-item[1], item[0]))
     kept = Counter({text: count for text, count in ranked[:MAX_CATEGORIES] if count >= least})
@@ -88,6 +96,14 @@ def category_column(raw: RawColumn) -> CategoryColumn | None:
         rare_share=(n_present - kept.total()) / n_rows,
         exact_only=sorted(exact_only),
     )
+
+
+def _parts(seconds: Floats) -> list[TimePart]:
+    present = seconds[~np.isnan(seconds)]
+    spreads = dict(zip(PARTS, np.ptp(calendar_parts(present), axis=1), strict=True))
+    if not spreads["day"]:  # the dates stand for months, whose first weekday means nothing
+        spreads["weekday"] = 0
+    return [part for part in PARTS if spreads[part] and np.ptp(present) >= _MIN_SPANS[part]]
 
 
 def _measures(values: Floats) -> dict[str, Any]:

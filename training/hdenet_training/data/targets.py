@@ -12,33 +12,59 @@ from hdenet.model.cells import Floats
 from hdenet.model.notation import PLAIN
 from hdenet.model.numbers import is_missing_word, to_number
 from hdenet.model.predictions import label_text
-from hdenet.model.schema import Label, Target, Task
-from hdenet_training.data.column_types import kind_of
+from hdenet.model.schema import Label, Target
 from hdenet_training.data.options import TableOptions
 from hdenet_training.data.raw_column import RawColumn, is_number
+from hdenet_training.data.tasks import infer_task
+from hdenet_training.notes import Note
 
-_MOST_INFERRED_CLASSES = 20
 _NULL_LABELS = {"NA", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def read_target(raw: RawColumn, options: TableOptions, *, is_typed: bool) -> tuple[Target, Floats]:
-    """The target, without its statistics, and each row's class index or value; NaN for none."""
-    if (options.task or _infer_task(raw)) == "regression":
+    """The target, without its statistics, and each row's class index or value; NaN for none.
+
+    A class that `raw`'s rows lack, as a test row's may be, has the index after the last.
+    """
+    if (options.task or infer_task(raw)) == "regression":
         if options.positive is not None or options.threshold is not None:
             raise HdenetError("--positive and --threshold need two classes, not a regression")
         advice = "; mend the cell, pass --na TOKEN if it means missing, or --task classification"
         return Target(name=raw.name, task="regression"), raw.numbers(advice)
 
-    classes = _classes(raw, is_typed=is_typed)
+    classes = list(options.classes) or _classes(raw, is_typed=is_typed)
     if len(classes) > options.max_classes:
         raise LimitError(
             f"{quote(raw.name)} has {len(classes):,} classes; the limit is {options.max_classes} "
             "(--max-classes). If it is a quantity, pass --task regression"
         )
+    target = Target(name=raw.name, task="classification", classes=classes)
+    if options.classes:
+        return target, raw.numbers()
     codes = Codes(list(map(label_text, classes)), raw.notation)
-    labels = raw.read(lambda cell: math.nan if (code := codes.read(cell)) == UNKNOWN else code)
-    return Target(name=raw.name, task="classification", classes=classes), labels
+    are_texts = all(isinstance(label, str) and not is_number(label) for label in classes)
+
+    def read(cell: object) -> float:
+        if (code := codes.read(cell)) != UNKNOWN:
+            return code
+        text = str(cell).strip()
+        is_null = text in _NULL_LABELS or (not are_texts and is_missing_word(text, raw.notation))
+        return math.nan if is_null else len(classes)
+
+    return target, raw.read(read)
+
+
+def target_notes(raw: RawColumn, target: Target, options: TableOptions) -> list[Note]:
+    """The spellings that were merged into another's class."""
+    if options.classes or not all(isinstance(label, str) for label in target.classes):
+        return []
+    forms = {normalised(str(label)): label for label in target.classes}
+    return [
+        Note(f"The label {quote(text)} is read as {quote(forms[normalised(text)])}.")
+        for text in (raw.categories if forms else ())
+        if text not in target.classes and normalised(text) in forms
+    ]
 
 
 def with_statistics(
@@ -74,17 +100,6 @@ def with_statistics(
             raise HdenetError(f"--threshold must lie between 0 and 1, not {options.threshold}")
         update["threshold"] = options.threshold
     return target.model_copy(update=update)
-
-
-def _infer_task(raw: RawColumn) -> Task:
-    if kind_of(raw) != "number":
-        return "classification"
-    values = raw.numbers("; mend the cell, or pass --na TOKEN or --task classification")[raw.rows]
-    values = values[~np.isnan(values)]
-    levels = np.unique(values)
-    are_few = len(levels) <= min(_MOST_INFERRED_CLASSES, len(values) / 2)
-    is_coded = len(levels) <= 2 or (are_few and not (levels % 1).any())
-    return "classification" if is_coded else "regression"
 
 
 def _classes(raw: RawColumn, *, is_typed: bool) -> list[Label]:
@@ -123,6 +138,8 @@ def _number_form(text: str, raw: RawColumn) -> str:
 
 
 def _positive(target: Target, label: object) -> int:
+    if isinstance(label, str) and label in target.classes:
+        return target.classes.index(label)
     code = Codes(list(map(label_text, target.classes)), PLAIN).read(label)
     if not code >= 0:
         raise HdenetError(

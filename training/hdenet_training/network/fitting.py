@@ -13,6 +13,7 @@ from hdenet.errors import HdenetError
 from hdenet.model.schema import CategoryColumn, Schema
 from hdenet_training.data.splits import ALWAYS_TRAINED
 from hdenet_training.network.calibration import member_factors
+from hdenet_training.network.deadline import Deadline
 from hdenet_training.network.embeddings import DecisionEmbeddings
 from hdenet_training.network.examples import Examples
 from hdenet_training.network.hardware import working_dtype
@@ -59,9 +60,9 @@ def build_network(recipe: Recipe, schema: Schema, examples: Examples) -> HDENet:
 
 
 def fit(
-    recipe: Recipe, schema: Schema, examples: Examples, deadline: float, on_epoch: OnEpoch
+    recipe: Recipe, schema: Schema, examples: Examples, deadline: Deadline, on_epoch: OnEpoch
 ) -> Fit:
-    """`deadline` is on the `time.monotonic` clock; the best weights so far are kept at it."""
+    """At the deadline, the best weights so far are kept."""
     device = examples.labels.device
     dtype = working_dtype(device)
     network = build_network(recipe, schema, examples)
@@ -86,8 +87,9 @@ def fit(
     losses: list[float] = []
     best: list[Tensor] = []
     lowest, to_beat, best_epoch, kept_epoch = math.inf, math.inf, 0, 0
-    n_epochs, step, started = recipe.max_epochs, 0, time.monotonic()
+    n_epochs, step = recipe.max_epochs, 0
     while (epoch := len(losses)) < n_epochs and epoch - best_epoch <= recipe.patience:
+        started = time.monotonic()
         order = torch.cat([torch.randperm(n_rows) for _ in range(n_passes)])
         shuffled = trainable[order[: n_epoch_steps * n_batch].to(device)]
         shuffled.blank_some_cells()
@@ -103,7 +105,10 @@ def fit(
             window = max(1.0, min(recipe.averaged_epochs * n_epoch_steps, (step + 3) / 4))
             with torch.no_grad():
                 torch._foreach_lerp_(averaged, parameters, 1 / window)
-            if time.monotonic() > deadline:
+            if step == 1:
+                deadline.start()
+                started = time.monotonic()
+            if deadline.seconds_left < 0:
                 break
         train_losses.append(float(total) / int((shuffled.folds != left_out).sum()) * n_batch)
         outputs = _validation_outputs(average, validation, left_out, dtype)
@@ -114,8 +119,9 @@ def fit(
         if losses[-1] <= lowest * (1 + recipe.tolerance):
             kept_epoch, best = epoch, [parameter.detach().clone() for parameter in averaged]
         # Shorten the schedule to the time that is left, so that the rate still gets to anneal.
-        epoch_seconds = (time.monotonic() - started) / len(losses)
-        n_epochs = int(min(n_epochs, len(losses) + (deadline - time.monotonic()) / epoch_seconds))
+        # The first epoch is the slowest, so a later one may lengthen the schedule again.
+        n_more = deadline.seconds_left / max(1e-6, time.monotonic() - started)
+        n_epochs = int(min(recipe.max_epochs, len(losses) + n_more))
         on_epoch(len(losses), max(n_epochs, len(losses)), losses[-1])
 
     if not best:

@@ -56,7 +56,7 @@ def render(name: str, dataset: Dataset, trained: Trained) -> str:
         name=name,
         version=model.version,
         card=card,
-        notes=dataset.notes,
+        notes=[note.for_command for note in (*dataset.notes, *trained.notes)],
         figures=drawn,
         node_map=node_map,
         columns=[(column, n_nodes[column.name]) for column in schema.columns],

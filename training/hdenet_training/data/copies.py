@@ -1,0 +1,65 @@
+"""Telling copies of a row, which must stay on one side of a split, from rows that agree by chance.
+
+A table with few possible rows repeats them by nature. Holding out every row of a kind would then
+only keep the model from learning that kind.
+"""
+
+import numpy as np
+import pandas as pd
+
+from hdenet.model.cells import Floats
+from hdenet.model.schema import CategoryColumn, Schema
+from hdenet_training.data.splits import Indices
+
+_FEWEST_KINDS = 20
+_MOST_NATURAL_TWINS = 10
+"""Where rows that were not copied have more twins than this, each kind is worth learning."""
+
+
+def row_ids(values: Floats) -> Indices:
+    """An id that equal rows share."""
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(values, copy=False), index=False)
+    return np.asarray(pd.factorize(hashes)[0], np.intp)
+
+
+def copy_groups(schema: Schema, values: Floats, labels: Floats, ids: Indices) -> Indices:
+    """An id that copies share. `ids` are the `row_ids`."""
+    n_kinds, groups = int(ids.max()) + 1, np.arange(len(ids))
+    if n_kinds == len(ids) or n_kinds <= _FEWEST_KINDS:
+        return groups
+    if _chance_twins(values, 0.5) < 0.5:
+        return ids
+    labelled_ids = row_ids(np.column_stack([ids, labels]))
+    classes = labels if schema.target.classes else np.zeros(len(labels))
+    by_class = [np.flatnonzero(classes == label) for label in np.unique(classes)]
+    sizes = [np.unique(labelled_ids[rows], return_counts=True)[1] for rows in by_class]
+    twins = [float(counts @ (counts - 1) / counts.sum()) for counts in sizes]
+
+    # Oversampling gives a class more twins than its columns explain, and adds no kinds to it.
+    is_sparse = twins[int(np.argmax(list(map(len, sizes))))] <= _MOST_NATURAL_TWINS
+    n_levels = [len(c.categories) for c in schema.columns if isinstance(c, CategoryColumn)]
+    hides_levels = 2 * max(n_levels, default=0) > n_kinds
+    in_excess = (
+        n_twins > 1.5 * _chance_twins(values[rows]) + 0.3
+        for rows, n_twins in zip(by_class, twins, strict=True)
+        if len(rows) > _FEWEST_KINDS
+    )
+    if is_sparse and not hides_levels and any(in_excess):
+        return ids
+
+    # If every row of a class comes a multiple of k times, each k of them are one row.
+    for rows, counts in zip(by_class, sizes, strict=True):
+        if len(counts) > _FEWEST_KINDS and (k := int(np.gcd.reduce(counts))) > 1:
+            in_order = rows[np.argsort(labelled_ids[rows], kind="stable")]
+            groups[in_order] = in_order[::k].repeat(k)
+    return groups
+
+
+def _chance_twins(values: Floats, enough: float = 0.0) -> float:
+    """How many equal rows a row would have if columns were independent. Stops below `enough`."""
+    n_twins = float(len(values))
+    for column in values.T:
+        n_twins *= (pd.Series(column).value_counts(normalize=True, dropna=False) ** 2).sum()
+        if n_twins < enough:
+            break
+    return n_twins

@@ -1,0 +1,58 @@
+"""The columns that say how rows are used: their part, weight, group and time."""
+
+import numpy as np
+import pandas as pd
+
+from hdenet.errors import CellError, DataError, quote
+from hdenet.model.categories import to_category
+from hdenet.model.cells import Floats
+from hdenet_training.data.column_types import kind_of
+from hdenet_training.data.raw_column import RawColumn
+from hdenet_training.data.splits import Indices
+
+TRAIN, VAL, TEST = 0, 1, 2
+PARTS = {"train": TRAIN, "training": TRAIN, "test": TEST}
+PARTS |= dict.fromkeys(("val", "valid", "validation"), VAL)
+
+
+def read_parts(raw: RawColumn) -> Floats:
+    def read(cell: object) -> float:
+        part = (to_category(cell) or "").lower()
+        if part not in PARTS:
+            raise CellError(f"expected train, val or test, got {quote(cell)}")
+        return PARTS[part]
+
+    parts = raw.read(read)
+    if not (parts == TRAIN).any():
+        raise DataError(f"no row of {quote(raw.name)} says train")
+    return parts
+
+
+def read_weights(raw: RawColumn) -> Floats:
+    weights = raw.numbers()
+    if not (weights >= 0).all():
+        raise raw.error(int(np.argmin(weights >= 0)), "a weight must be a number, 0 or more")
+    if not weights.any():
+        raise raw.error(None, "every weight is zero")
+    return weights
+
+
+def read_groups(raw: RawColumn) -> Indices:
+    """A row without a group is a group of its own."""
+    ids: dict[str, int] = {}
+
+    def read(cell: object) -> float:
+        group = to_category(cell, raw.file_notation)
+        return np.nan if group is None else ids.setdefault(group, len(ids))
+
+    found = raw.read(read)
+    own = len(ids) + np.arange(len(found))
+    return np.asarray(pd.factorize(np.where(np.isfinite(found), found, own))[0], np.intp)
+
+
+def read_times(raw: RawColumn) -> Floats:
+    is_time = kind_of(raw) == "time"
+    seconds = raw.seconds() if is_time else raw.numbers("; --time takes dates, times or numbers")
+    if (gaps := np.isnan(seconds) & raw.rows).any():
+        raise raw.error(int(gaps.argmax()), "--time needs a time in every row")
+    return seconds
