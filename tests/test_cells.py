@@ -23,6 +23,7 @@ SAME = [
     ("member", "true", [True, "True", "TRUE", 1]),
     ("member", "false", [False, "FALSE", 0]),
     ("postcode", "2116", [2116, 2116.0]),
+    ("postcode", "10115", ["10,115", "10.115", "10 115"]),
     ("month", "01", [1, "1", 1.0]),
     ("class", "Private", [" Private", "private", "PRIVATE ", "Private."]),
     ("class", "Städtisch", ["Sta\u0308dtisch"]),

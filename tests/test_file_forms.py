@@ -95,6 +95,7 @@ TEXT_FORMS = {
     "index column": csv_of(index=True),
     "codes above the names": lines(",".join(f"X{i}" for i in range(13)), HEADER, *LINES),
     "units below the names": lines(HEADER, ",EUR,m²,%" + "," * 9, *LINES),
+    "no units": lines(HEADER, ",-,-,-" + "," * 9, *LINES),
     "rule below the names": lines(HEADER, ",".join(["-----"] * 13), *LINES),
     "header again": lines(HEADER, *LINES[:50], "\ufeff" + HEADER, *LINES[50:]),
     "row count": lines(HEADER, *LINES, "", "(120 rows affected)", "", "Completion time: 10:04"),

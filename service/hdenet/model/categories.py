@@ -19,6 +19,7 @@ UNKNOWN = -1.0
 
 _WHOLE_WITH_POINT = re.compile(r"-?(?:0|[1-9]\d*)(?=\.0+$)")
 _NEGATIVE_WHOLE = re.compile(r"-[1-9][0-9]*")
+_CODE = re.compile(r"[0-9]+|[1-9][0-9]{0,2}(?:[,.'\s][0-9]{3})+")
 _TRUTHS = {"true": "1", "false": "0"}
 
 
@@ -45,6 +46,14 @@ def normalised(category: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", category).casefold().split()).removesuffix(".")
 
 
+def is_code(category: str) -> bool:
+    return _CODE.fullmatch(category) is not None
+
+
+def _ungrouped(category: str) -> str:
+    return normalised(re.sub(r"\D", "", category) if is_code(category) else category)
+
+
 def _spell(cell: object) -> str:
     if isinstance(cell, str):
         text = unicodedata.normalize("NFC", cell.strip())
@@ -69,12 +78,17 @@ class Codes(dict[object, float]):
     """
 
     def __init__(
-        self, categories: Sequence[str], notation: Notation, exact_only: Sequence[str] = ()
+        self,
+        categories: Sequence[str],
+        notation: Notation,
+        exact_only: Sequence[str] = (),
+        are_codes: bool = False,
     ) -> None:
         self._notation = notation
         self._exact = {category: float(i) for i, category in enumerate(categories)}
-        forms = [normalised(category) for category in categories]
-        counts = Counter([*forms, *map(normalised, exact_only)])
+        self._form = _ungrouped if are_codes else normalised
+        forms = list(map(self._form, categories))
+        counts = Counter([*forms, *map(self._form, exact_only)])
         self._loose = {form: float(i) for i, form in enumerate(forms) if counts[form] == 1}
         self._is_boolean = bool(forms) and set(forms) <= set(_TRUTHS)
         if set(forms) <= {*_TRUTHS, *_TRUTHS.values()}:
@@ -98,6 +112,6 @@ class Codes(dict[object, float]):
             return math.nan
         if category in self._exact:
             return self._exact[category]
-        return self._loose.get(normalised(category), UNKNOWN)
+        return self._loose.get(self._form(category), UNKNOWN)
 
     __missing__ = read

@@ -117,7 +117,7 @@ class Encoder:
 
     def _build_codes(self, notation: Notation) -> list[Codes]:
         categorical = [c for c in self.columns if isinstance(c, CategoryColumn)]
-        return [Codes(c.categories, notation, c.exact_only) for c in categorical]
+        return [Codes(c.categories, notation, c.exact_only, c.are_codes) for c in categorical]
 
     def _read(
         self, columns: Sequence[Cells], notation: Notation, numbers_are_plain: bool = False

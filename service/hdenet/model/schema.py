@@ -75,6 +75,8 @@ class CategoryColumn(_Column):
     """The share of rows whose category was too rare to store."""
     exact_only: list[str] = []
     """Categories with a rare look-alike, such as 02116 beside 2116, that must stay distinct."""
+    are_codes: bool = False
+    """Whether all are whole numbers, which a spreadsheet may write with thousands separators."""
 
     @property
     def n_nodes(self) -> int:

@@ -139,13 +139,15 @@ def _is_heading(head: Sequence[Row], i: int, options: ReadOptions) -> bool:
     for cell, column in zip(row, _sample(head, i), strict=False):
         if _are_measures(column):
             n_measures += 1
-            if not _is_missing(cell, options.notation):
+            is_unitless = cell == "-" and cell not in column
+            if is_unitless or not _is_missing(cell, options.notation):
                 words.append(str(cell).strip())
         elif not is_empty(cell) and cell in column:
             return False
     if any(word[0] == "#" or word[0].isdigit() for word in words):  # a record's bad cells
         return False
-    is_clear = len(set(words)) > 1 or any(map(_BRACKETED.fullmatch, words))
+    is_clear = len(set(words)) > 1 or words[:2] == ["-", "-"]
+    is_clear |= any(map(_BRACKETED.fullmatch, words))
     is_named = n_measures == len(words) and not set(options.expected).isdisjoint(map(as_name, row))
     return bool(words) and (is_clear or is_named)
 

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import numpy as np
 
 from hdenet.model.calendar import PARTS, calendar_parts
-from hdenet.model.categories import min_category_rows, normalised
+from hdenet.model.categories import is_code, min_category_rows, normalised
 from hdenet.model.cells import Floats
 from hdenet.model.drift_baseline import histogram
 from hdenet.model.numbers import looks_like_number
@@ -95,6 +95,7 @@ def category_column(raw: RawColumn) -> CategoryColumn | None:
         shares=[count / n_rows for count in kept.values()],
         rare_share=(n_present - kept.total()) / n_rows,
         exact_only=sorted(exact_only),
+        are_codes=all(map(is_code, kept)),
     )
 
 
