@@ -65,6 +65,9 @@ COLUMNS = {
     "ZIP Code": (every(60605, 60827, 98178), "category"),
     "zip5": (every(60605, 60827, 98178), "category"),
     "lines_of_code": (RNG.integers(10, 5000, N), "number"),
+    "income_by_zip": (RNG.integers(20_000, 90_000, N), "number"),
+    "miles_to_date": (RNG.integers(12_000, 70_000, N), "number"),
+    "ORDERDATE": (RNG.integers(44_000, 45_000, N), "time"),
     "branch": (every(60605, 60827, 98178), "number"),
     "account": (every(*(4 * 10**18 + i for i in range(4))), "category"),
     "ledger": (every("12.5-", "3.25", "1,200.00-"), "number"),
@@ -103,7 +106,7 @@ def test_each_column_gets_its_type_or_its_reason(typed, name):
 
 def test_only_doubtful_numbers_get_a_warning_that_names_the_cure(typed):
     warned = re.findall(r'Warning: "(\w+)" is read as a quantity.*', typed[1].err)
-    assert warned == ["v1", "branch"]
+    assert warned == ["v1", "lap_time", "branch"]
     assert "pass --categorical branch" in typed[1].err
 
 

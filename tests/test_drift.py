@@ -84,6 +84,21 @@ def test_a_small_table_of_rare_categories_alerts_on_a_shift_alone(tmp_path, n_ro
         assert alerting(server) - {"y"} == {"brand", "price"}
 
 
+def test_a_regression_with_few_possible_answers_stays_quiet(tmp_path):
+    def plans(n, seed):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(
+            {"plan": rng.choice(list("abc"), n), "area": rng.choice(list("ns"), n)}
+        )
+        return frame.assign(y=3 * (frame["plan"] == "a") + rng.normal(size=n))
+
+    with Server(trained(plans(1000, seed=0), tmp_path, "y")) as server:
+        server.predict(records(plans(1000, seed=1)))
+        assert by_column(server, "hdenet_drift_psi")["y"] < 0.1
+        server.predict(records(plans(4000, seed=2).assign(plan="a")))
+        assert by_column(server, "hdenet_drift_psi")["y"] > 0.25
+
+
 def test_old_traffic_leaves_the_window():
     model, now = CompiledModel.open(DEMO), [0.0]
     counter = DriftCounter(model.card, window=60, clock=lambda: now[0])

@@ -62,7 +62,7 @@ def arff():
     kinds |= {"country": "{NA, DE, US}", "joined": 'date "yyyy-MM-dd"'}
     attributes = [f"@attribute '{name}' {kinds.get(name, 'string')}" for name in FRAME]
     rows = [",".join("?" if c is None else repr(c) for c in row.values()) for row in records(FRAME)]
-    return lines("% Customers", "@RELATION customers", *attributes, "@data", *rows)
+    return lines("% Customers", "@RELATION\tcustomers", *attributes, "@data", *rows)
 
 
 TOTALS = pd.DataFrame([{"customer_id": "Total", **FRAME[["price", "größe"]].sum()}])
@@ -100,12 +100,30 @@ TEXT_FORMS = {
     "header again": lines(HEADER, *LINES[:50], "\ufeff" + HEADER, *LINES[50:]),
     "row count": lines(HEADER, *LINES, "", "(120 rows affected)", "", "Completion time: 10:04"),
     "padded note": lines(HEADER, *LINES, "Source: our own books" + "," * 12),
-    "note apart": lines(HEADER, *LINES, "", "Figures are provisional, and may change"),
+    "note apart": lines(HEADER, *LINES, "", "All figures are provisional, and may change"),
     "totals": csv_of(pd.concat([FRAME, TOTALS])),
     "totals without a label": csv_of(pd.concat([FRAME, TOTALS.drop(columns="customer_id")])),
-    "R's row names": lines(HEADER, *(f'"{3 * i}",{line}' for i, line in enumerate(LINES))).replace(
-        b"customer_id", b"customer"
+    "R's row names": csv_of(
+        FRAME.rename(index="r{}".format), index=True, index_label=False, quoting=2
     ),
+    "rows that count": lines(
+        HEADER[9:].replace("id", "who", 1), *(f"{i},{x}" for i, x in enumerate(LINES))
+    ),
+    "markdown": lines(
+        *(
+            f"| {x} |"
+            for x in [
+                HEADER.replace(",", "|"),
+                "|".join(["---"] * 13),
+                *csv_of(sep="|", header=False).decode().splitlines(),
+            ]
+        )
+    ),
+    "margins": csv_of(pd.concat([FRAME, TOTALS.assign(customer_id="All")])),
+    "totals and averages": csv_of(
+        pd.concat([FRAME, TOTALS, pd.DataFrame([{"customer_id": "Average", "price": 55}])])
+    ),
+    "spaces and a count": csv_of(sep=" ", quoting=2) + b"\n(120 rows affected)\n",
     "spaces": csv_of(sep=" ", quoting=2),
     "aligned by spaces": csv_of(sep="\t", quoting=2).replace(b"\t", b"   ").replace(b"\n", b" \n "),
     "code fence": lines("```csv", HEADER, *LINES, "```"),
@@ -208,10 +226,12 @@ def test_a_group_of_columns_under_one_name_keeps_them_all(tmp_path):
         assert [column["name"] for column in inspect(path)["columns"]] == ["price min", "price max"]
 
 
-@pytest.mark.parametrize("header", ["0,1,2", "2019,2020,2", "weight,1.5,2"])
+@pytest.mark.parametrize("header", ["0,1,2", "2020,2010,2000", "weight,1.5,2"])
 def test_numbers_can_be_names(tmp_path, header):
-    rows = [f"{i % 7 / 2},{i % 11},{i % 2}" for i in range(40)]
-    path = trained(saved(tmp_path, lines(header, *rows)), tmp_path, "2", quick=True)
+    rows = [f"{i % 7 * 500},{i % 11 * 300},{i * 99.5}" for i in range(40)]
+    path = trained(
+        saved(tmp_path, lines(header, *rows)), tmp_path, header.split(",")[2], quick=True
+    )
     assert inspect(path)["n_rows"] == 40
 
 
@@ -259,13 +279,16 @@ def test_an_accent_far_into_a_windows_file_is_still_read(tmp_path):
         (FRAME.to_json().encode(), 'orient="records"'),
         (b'{"a": 1}\n{"a": \n', "line 2 is not valid JSON"),
         (lines(HEADER, *LINES, "Total,4000,99000" + "," * 10), "line 122 is a row of totals"),
+        (lines(HEADER, *LINES, "", "North Road Station,39.5"), "line 123 is a ragged row"),
+        (b"```json\n[{}]\n```\n" * 2, "several code fences"),
+        (csv_of(FRAME.assign(more=1), sep="\t").replace(b"\tmore", b""), "row names"),
         (lines(*LINES), "has no header"),
         (lines(HEADER, *LINES, "C00"), "line 122 is a ragged row"),
         (lines(HEADER, *LINES[:5], "(5 rows)", *LINES[5:]), "line 7 is a ragged row"),
         (lines(HEADER, *LINES, ",".join(reversed(list(FRAME))), *LINES), "in another order"),
         (lines(HEADER, *(line.replace(".", ",", 1) for line in LINES)), "line 2 is a ragged row"),
         (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), 'one table, but has "a.csv", "b.csv"'),
-        (arff() + b"\n1,2", "not valid ARFF"),
+        (arff() + b"\n1,2", "line 137 is not valid ARFF"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

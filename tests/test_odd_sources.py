@@ -49,11 +49,17 @@ def test_neighbours_may_make_a_cell_an_error_but_never_change_it(model):
     assert "--date-order" in predict(model, f"x,city,day\n{row}\n5,°C,03/25/2023\n").err
 
 
-def test_a_record_that_starts_a_table_with_bad_cells_is_no_header(model):
+@pytest.mark.parametrize("row", ["lots,Total,soon", "lots,°C,soon", "(null),°C,", "tbd,,unknown"])
+def test_a_record_that_starts_a_table_with_bad_cells_is_no_header(model, row):
     rows = "".join(f"{i},Total,2023-02-01\n" for i in range(9))
-    assert (
-        'row 1 (line 2), column "x"' in predict(model, f"x,city,day\nlots,Total,soon\n{rows}").err
-    )
+    assert 'row 1 (line 2), column "x"' in predict(model, f"x,city,day\n{row}\n{rows}").err
+
+
+def test_a_last_record_is_no_total_because_one_of_its_numbers_is_a_sum(model):
+    rows = "°C,1,2023-02-01,1\n°C,2,2023-02-01,1\nTotal,7,2023-02-01,2\n"
+    assert len(predict(model, f"city,x,day,n\n{rows}").table) == 3
+    doubtful = predict(model, f"city,x,day,n\n{rows[:-2]}\n", "--on-error", "row").table
+    assert ["row of totals" in error for error in doubtful["error"]] == [False, False, True]
 
 
 def test_a_whole_last_row_called_total_is_a_record(model):

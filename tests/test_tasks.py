@@ -47,6 +47,11 @@ def test_the_task_does_not_depend_on_the_size_of_the_sample(kind, n):
 def test_a_name_that_says_count_or_class_decides():
     assert task_of(np.resize([0, 0, 0, 1], 200), "claim_count") == "regression"
     assert task_of(np.resize(range(30), 600), "class") == "classification"
+    falling = np.repeat(range(6), [900, 40, 30, 15, 10, 5])
+    assert task_of(falling, "failure_mode") == "classification"
+    assert task_of(np.repeat(range(4), [1263, 461, 181, 95]), "visits") == "regression"
+    assert task_of(np.repeat([0, 1], [190, 10]), "claims") == "regression"
+    assert task_of(np.repeat([0, 1], [190, 10]), "has_claims") == "classification"
 
 
 def test_a_target_that_could_be_either_stops_and_names_the_option(tmp_path):

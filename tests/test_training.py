@@ -70,6 +70,7 @@ def test_a_model_is_replaced_only_with_force_and_only_on_success(tmp_path):
         ("", [], "empty"),
         ("a,y\n1,\n2,\n", [], "no row has a label"),
         ("a,yy\n1,u\n2,v\n", [], 'the nearest name is "yy"'),
+        ("a,the y\n1,u\n2,v\n", [], 'column "y": is absent'),
         ("a,b\n1,u\n2,y\n3,u\n", [], 'column "y": is absent'),
         ("a,y\n1,u\n1,v\n", [], "no column is left"),
         ("a,y\n1,u\n2,v\n", ["--ignore", "b"], 'column "b": is absent'),

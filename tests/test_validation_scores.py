@@ -115,6 +115,26 @@ def test_a_frequency_table_fits_as_its_expansion_does(tmp_path, scale):
     assert np.abs(Predictor(path).predict_proba(cells)[:, 1] - shares / 100).mean() < 0.05
 
 
+@pytest.mark.parametrize("is_class", [False, True])
+def test_a_grid_of_weighted_averages_is_no_frequency_table(tmp_path, is_class):
+    rng = np.random.default_rng(0)
+    frame = "v" + pd.DataFrame({"a": np.arange(180) // 12, "b": np.arange(180) % 12}).astype(str)
+    y = rng.normal(size=180)
+    frame = frame.assign(y=y > 0 if is_class else y, sales=rng.integers(5, 60, 180))
+    scores = validation(trained(frame, tmp_path, "y", "--weight", "sales"))["scores"]
+    assert scores["roc_auc"] < 0.75 if is_class else scores["r2"] < 0.2
+
+
+def test_time_with_groups_cuts_in_time_or_stops(tmp_path):
+    frame = noise(600).assign(day=np.arange(600) // 2)
+    earlier = dataset_of(
+        frame.assign(g=(frame.index + 5) // 10), "y", time="day", group="g"
+    ).earlier
+    assert (len(earlier.rows), len(earlier.test)) == (475, 120)
+    panel = frame.assign(g=frame.index % 20)
+    assert "cannot both hold" in train(panel, tmp_path, "y", "--time", "day", "--group", "g")[1].err
+
+
 def test_survey_weights_are_not_counts_and_put_no_name_in_the_file(tmp_path):
     frame = noise(300).assign(w=np.arange(300) + 900, name=[f"person-{i}" for i in range(300)])
     path = trained(frame, tmp_path, "y", "--weight", "w")
@@ -195,6 +215,7 @@ def test_margins_agree_with_the_textbook(n):
     expected = 1.96 * labels.std() / n**0.5
     assert margins(predictions, labels)["accuracy"] == pytest.approx(expected, rel=0.2)
     assert margins(predictions, np.ones(n))["accuracy"] == 3 / n
+    assert margins(predictions, 1.0 * (np.arange(n) > 1))["roc_auc"] >= 0.4  # of two rows
     copied = np.arange(n // 4).repeat(4)
     found = margins(predictions, labels[copied], groups=copied)
     assert found["accuracy"] == pytest.approx(2 * expected, rel=0.25)

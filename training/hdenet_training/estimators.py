@@ -21,7 +21,7 @@ from hdenet.model.providers import Device
 from hdenet.model.schema import Label, Task
 from hdenet.predictor import Predictor
 from hdenet.tables.chunk import Chunk
-from hdenet.tables.frames import select_columns
+from hdenet.tables.frames import as_arrow_table, select_columns
 from hdenet_training.data.codes import EXACT_LIMIT
 from hdenet_training.data.dataset import Dataset, prepare
 from hdenet_training.data.features import GIVEN_TO
@@ -192,7 +192,7 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         if not reset:
             check_is_fitted(self)
         if _is_frame(X) and not isinstance(X, pd.DataFrame):
-            X = pa.table(X).to_pandas(types_mapper=_WITH_NULLS.get)
+            X = as_arrow_table(X).to_pandas(types_mapper=_WITH_NULLS.get)
         elif not _is_frame(X):
             is_rows = isinstance(X, list | tuple)  # which may mix text and numbers
             X = check_array(

@@ -5,13 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import torch
 
-from hdenet.model.drift_baseline import histogram
 from hdenet.model.predictions import Predictions
 from hdenet.model.providers import Device
-from hdenet.model.schema import Card, Histogram, Validation
+from hdenet.model.schema import Card, Validation
 from hdenet.model.scores import baseline_scores, margins, scores
 from hdenet_training.compiler.export import export, predict
 from hdenet_training.data.dataset import Dataset, Rows
@@ -22,6 +20,7 @@ from hdenet_training.network.fitting import Fit, OnEpoch, fit
 from hdenet_training.network.hardware import choose_device, repeatable
 from hdenet_training.network.hde_net import HDENet
 from hdenet_training.notes import Note
+from hdenet_training.prediction_mix import prediction_mix
 from hdenet_training.recipes import SEARCH_SECONDS, Preset, Recipe, recipe_for
 
 _MOST_FOLDS = 4
@@ -85,7 +84,7 @@ def train(dataset: Dataset, options: FitOptions, on_epoch: OnEpoch = lambda *_: 
         scores=scores(predictions, rows.labels, rows.weights),
         margins=margins(predictions, rows.labels, rows.weights, rows.groups),
         baseline=baseline_scores(predictions.target, rows.labels, rows.weights),
-        predictions=_prediction_mix(shipped.predictions),
+        predictions=prediction_mix(shipped.networks, schema, shipped.rows, shipped.predictions),
     )
     tested: dict[str, Any] = {}
     if test := dataset.test:
@@ -150,11 +149,3 @@ def _verdict(validation: Validation, options: FitOptions) -> list[Note]:
         return [Note(f"{text}.", is_warning=True)]
     cures = (f"a longer {name} may help." for name in ("--time-limit", "time_limit"))
     return [Note(f"{text};", True, *cures)]
-
-
-def _prediction_mix(predictions: Predictions) -> Histogram:
-    n_classes = len(predictions.target.classes)
-    if not n_classes:
-        return histogram(predictions.outputs[:, 0])
-    counts = np.bincount(predictions.chosen, minlength=n_classes) + 0.5
-    return histogram(np.arange(n_classes, dtype=np.float64), counts)

@@ -10,7 +10,6 @@ from hdenet.model.schema import Card, CategoryColumn, Column, NumberColumn, Targ
 
 Scores = Mapping[str, float]
 
-_MOST_DECIMALS = 12
 SCORE_NAMES = {
     "accuracy": "accuracy",
     "precision": "precision (macro)",
@@ -27,6 +26,7 @@ SCORE_NAMES = {
 _SKIPPED = {
     "title": ("line", " above the header"),
     "header": ("more header row", ""),
+    "row_names": ("column", " of row names, which the header leaves out"),
     "blank": ("blank row", ""),
     "totals": ("row", " of totals"),
     "footer": ("line", " below the table"),
@@ -64,9 +64,10 @@ def score_text(value: float | None, margin: float | None = None, like: float | N
         return ""
     scale = margin or like
     if not scale:
-        return f"{value:.2e}" if 1e-12 < abs(value) < 1e-3 else f"{value:,.4f}"
+        return f"{value:z,.2f}" if abs(value) >= 0.1 or abs(value) < 1e-12 else f"{value:.2g}"
     # Two digits of a margin that starts with 1 or 2, else one.
-    n_decimals = min(_MOST_DECIMALS, math.ceil(math.log10(3 / scale)))
+    scale = max(scale, abs(value) * 1e-5, 1e-11)
+    n_decimals = math.ceil(math.log10(3 / scale))
     shown = [value, margin] if margin else [value]
     return " ± ".join(f"{round(x, n_decimals):z,.{max(0, n_decimals)}f}" for x in shown)
 
@@ -85,8 +86,10 @@ def score_table(columns: Mapping[str, Scores], margins: Mapping[str, Scores]) ->
         for key, title in SCORE_NAMES.items()
         if any(key in scores for scores in columns.values())
     ]
-    legend = "\n  ± is the margin of a 95% confidence interval." if first else ""
-    return aligned([["", *columns], *rows]) + legend
+    legend = "± is the margin of a 95% confidence interval."
+    if not first:
+        legend = "The margins are unknown: the rows or groups are too few, or the file is older."
+    return f"{aligned([['', *columns], *rows])}\n  {legend}"
 
 
 def baseline_name(task: str) -> str:

@@ -13,7 +13,7 @@ from hdenet.model.schema import Target
 N_CALIBRATION_BINS = 10
 _SMALLEST_PROBABILITY = 1e-15
 _N_SUBSAMPLES, _SUBSAMPLE_CELLS, _FEWEST_GROUPS = 80, 8000, 5
-_SHARES = {"accuracy", "precision", "recall", "f1", "roc_auc", "pr_auc"}
+_BY_CLASS = ("precision", "recall", "f1", "roc_auc", "pr_auc")
 
 
 @dataclass
@@ -117,12 +117,22 @@ def margins(
         some = Predictions(predictions.target, predictions.outputs[rows], predictions.chosen[rows])
         found.append(scores(some, labels[rows], weights[rows]))
     factor = 1.96 * (n_drawn / (n_groups - n_drawn)) ** 0.5
-    result = {}
-    for name in dict.fromkeys(name for each in found for name in each):
-        margin = factor * float(np.std([each[name] for each in found if name in each]))
-        # No error among n rows leaves room for a rate of 3 / n, though no subset would show it.
-        result[name] = max(margin, 3 / n_groups) if name in _SHARES else margin
-    return result
+    # No error among n rows leaves room for a rate of 3 / n, though no subset would show it. Nor do
+    # subsets show how far a rare class's few rows may be from its others.
+    floors = {}
+    if predictions.target.classes:
+        n_each = np.bincount(labels.astype(np.intp), 1 / np.bincount(groups)[groups])
+        n_each = n_each[n_each > 0].clip(1)
+        of_classes = min(1.0, 2 * float(np.linalg.norm(1 / n_each)) / len(n_each))
+        floors = dict.fromkeys(_BY_CLASS, max(of_classes, 3 / n_groups))
+        floors["accuracy"] = 3 / n_groups
+    return {
+        name: max(
+            factor * float(np.std([each[name] for each in found if name in each])),
+            floors.get(name, 0.0),
+        )
+        for name in dict.fromkeys(name for each in found for name in each)
+    }
 
 
 def baseline_scores(

@@ -20,7 +20,7 @@ _STREAMS: dict[str, tuple[bytes, Callable[[BinaryIO], Any]]] = {
     "xz": (rb"\xfd7zXZ\x00", lzma.LZMAFile),
 }
 _SPREADSHEET_PARTS = {"[Content_Types].xml", "mimetype"}
-_NO_TABLE = re.compile(r"\..*|(readme|licen[cs]e)\b.*|.*\.(md|pdf|html?|names)", re.IGNORECASE)
+_NO_TABLE = re.compile(r"\..*|(readme|licen[cs]e)(\.txt)?|.*\.(md|pdf|html?|names)", re.IGNORECASE)
 _DAMAGE = (gzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError)
 
 

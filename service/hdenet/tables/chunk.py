@@ -42,7 +42,7 @@ class Chunk:
     categorical: frozenset[str] = frozenset()
     """The columns that the source itself declares to be categories."""
     skipped: Counter[str] = field(default_factory=Counter)
-    """Lines that are no records, by kind: title, header, blank, totals and footer."""
+    """What is no part of a record, by kind: title, header, row_names, blank, totals, footer."""
     failed: dict[int, Problem] = field(default_factory=dict)
     """Rows that could not be read, under `keep_going`. Their cells mean nothing."""
 

@@ -18,6 +18,8 @@ from hdenet.tables.header import N_HEAD_ROWS, Header, find_header
 
 _DELIMITERS = ",\t;|"
 _BLOCK_CHARACTERS = 1 << 22
+_FEWEST_COUNTED = 5
+_ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)|Completion time: [^\"]*")
 _ID_NAME = re.compile(r"(.*[\W_])?(id|index|key|no|nr|number|row|name)", re.IGNORECASE)
 
 csv.field_size_limit(2**31 - 1)
@@ -74,11 +76,13 @@ def _find_layout(text: TextIO, options: ReadOptions) -> tuple[str, Header, int]:
     layout = max((_Layout.of(head, delimiter, options) for delimiter in present), key=_Layout.fit)
     if not layout.header.n_matches:  # spaces are in too many names to compete on equal terms
         spaced = _Layout.of(head, " ", options)
-        layout = spaced if spaced.header.n_matches else layout
+        below = spaced.rows[spaced.header.end :]
+        n_full = sum(len(row) >= len(spaced.header.names) for row in below)
+        layout = spaced if spaced.header.n_matches and 2 * n_full >= len(below) else layout
     delimiter, header, rows, ends = layout
     header.check(rows, options)
     n_lines = ends[header.end - 1]
-    if _has_row_names(layout, head[n_lines:]):
+    if _has_row_names(layout, head[n_lines - 1 :]):
         header = header.with_row_names()
     text.seek(0)
     for _ in range(n_lines):
@@ -89,7 +93,8 @@ def _find_layout(text: TextIO, options: ReadOptions) -> tuple[str, Header, int]:
 def _has_row_names(layout: _Layout, lines: Sequence[str]) -> bool:
     """Whether each row starts with a name of its own that the header leaves out, as R writes.
 
-    An unquoted comma in every row would look the same, so the names must be quoted or count.
+    An unquoted separator in every row would look the same. So the header and the names must be
+    quoted, as R has them, or the names must count the rows.
     """
     header = layout.header
     rows = [row for row in layout.rows[header.end :] if len(row) >= len(header.names)]
@@ -98,16 +103,18 @@ def _has_row_names(layout: _Layout, lines: Sequence[str]) -> bool:
     firsts = [row[0] for row in rows]
     if not any(row[-1].strip() for row in rows) or len(set(firsts)) < len(firsts):
         return False
-    if lines[0].lstrip().startswith('"') and not _ID_NAME.fullmatch(header.names[0]):
+    if all(line.startswith('"') for line in lines[:2]):
         return True
     do_count = any(firsts == list(map(str, range(i, i + len(rows)))) for i in (0, 1))
-    is_unambiguous = layout.delimiter in "\t " or do_count
-    return is_unambiguous and len(rows) > 2 and not _ID_NAME.fullmatch(header.names[0])
+    return do_count and len(rows) >= _FEWEST_COUNTED and not _ID_NAME.fullmatch(header.names[0])
 
 
 def _trimmed(lines: Sequence[str], delimiter: str) -> Sequence[str]:
-    """Where spaces separate cells, those that pad a line's end separate nothing."""
-    return [line.rstrip() + "\n" for line in lines] if delimiter == " " else lines
+    """Where spaces separate cells, those at a line's end or in a count of rows separate nothing."""
+    if delimiter != " ":
+        return lines
+    stripped = (line.rstrip() for line in lines)
+    return [f'"{line}"\n' if _ROW_COUNT.fullmatch(line) else f"{line}\n" for line in stripped]
 
 
 def _read_regular(block: str, delimiter: str, grid: Grid, n_lines: int) -> Chunk | None:
@@ -149,7 +156,8 @@ def _read_regular(block: str, delimiter: str, grid: Grid, n_lines: int) -> Chunk
         for column in columns:
             blank = pc.and_(blank, pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(True))
             if not blank.true_count:
-                if not grid.ends_in_record(next(csv.reader([last_line], delimiter=delimiter))):
+                last_row = next(csv.reader(_trimmed([last_line], delimiter), delimiter=delimiter))
+                if not grid.ends_in_record(last_row):
                     return None
                 lines = range(n_lines + 1, n_lines + 1 + n_rows)
                 return Chunk(header.names, columns[:width], n_rows, lines=lines)

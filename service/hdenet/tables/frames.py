@@ -33,14 +33,23 @@ def select_columns(table: Any, wanted: Sequence[str]) -> list[Cells]:
             raise DataError("the columns differ in length")
         return [_cells(cells) for cells in chosen]
     if hasattr(table, "__arrow_c_stream__"):
-        import pyarrow as pa
-
-        table = pa.table(table)
+        table = as_arrow_table(table)
         return [joined(table.column(i)) for i in names.find(wanted, table.column_names)]
     raise DataError(
         "expected a DataFrame, an Arrow table, a dict of columns or a list of dicts, "
         f"not {type(table).__name__}"
     )
+
+
+def as_arrow_table(frame: Any) -> Any:
+    import pyarrow as pa
+
+    try:
+        return pa.table(frame)
+    except pa.ArrowException as error:
+        raise DataError(
+            f"a column has a type that Arrow lacks ({error}); cast or drop it"
+        ) from None
 
 
 def _cells(column: Any) -> Cells:

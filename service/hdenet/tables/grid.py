@@ -12,7 +12,7 @@ from hdenet.tables.records import transpose
 
 _FOOTER = re.compile(
     r"""
-    \(?[\d,.\ ]+\ (?:rows?|records?|row\(s\))\b.* | \[\d+\ rows\ x.* | `{3} | \x1a | [-=_*]{3,}
+    \(?[\d,.\ ]+\ (?:rows?|records?|row\(s\))\b.* | \[\d+\ rows\ x.* | `{3} | \x1a | [-=_*+]{3,}
     | \#\ .* | (?:©|copyright\b|end\ of\ (?:file|report|data)).*
     | (?:sources?|notes?|completion\ time|time|elapsed|total\ (?:rows|records)) \s*: .*
     | (?:generated|exported|printed|downloaded|created) (?::|\ (?:on|at|by|from)\b) .*
@@ -35,7 +35,8 @@ class Grid:
         can_repeat = self._width > 1 and not all(map(looks_like_number, header.names))
         self.last_named = len(self._headings[0]) - 1
         cells = [cell for row in header.rows for cell in row if not is_empty(cell)]
-        self.header_cells = {*cells, *map(as_name, cells)} if can_repeat else set()
+        spellings = [case(as_name(c)) for c in cells for case in (str, str.lower, str.upper)]
+        self.header_cells = {*cells, *spellings} if can_repeat else set()
         """A row with one of these at `last_named` may be the header again."""
 
     def ends_in_record(self, last_row: Row) -> bool:
@@ -98,10 +99,14 @@ class Grid:
         is_short = len(row) < width or (len(row) == width and is_empty(row[-1]))
         if not is_short and all(map(is_empty, row[width:])):
             return None
+        if len(row) == width + 1 == self.header.row_width:
+            cure = "add a name to the header, at its start if the rows begin with row names"
+        else:
+            cure = "remove it if it is a note"
         return (
             f"is a ragged row: it has {len(row)} cells, but the header has {width} columns (the "
             f"row starts {quote(row[0])}); mend it, put quotes around cells that hold the "
-            "separator, or remove it if it is a note"
+            f"separator, or {cure}"
         )
 
     def _is_header(self, line: int, row: Row) -> bool:
@@ -121,13 +126,14 @@ class Grid:
         if len(cells) > 1 and (len(row) >= self._width or self._width == 1):
             return len(row) > self._width and bool(_FOOTER.fullmatch(",".join(cells)))
         text = ",".join(cells).strip()
-        is_sentence = len(row[0].split()) >= 3 and not text[0].isdigit()
+        n_words = len(row[0].split()) + (text[-1] == "." or ":" in text)
+        is_sentence = n_words >= 4 and not text[0].isdigit()
         is_apart = (self._follows_gap or self._footers) and len(row) + self._width != 2
         return bool(_FOOTER.fullmatch(text) or (is_apart and is_sentence))
 
 
 def _texts(row: Row) -> list[str]:
-    texts = [as_name(cell).strip('\ufeff"') for cell in row]
+    texts = [as_name(cell).strip('\ufeff"').lower() for cell in row]
     while texts and not texts[-1]:
         texts.pop()
     return texts

@@ -18,9 +18,15 @@ N_HEAD_ROWS = 100
 """The header is looked for among this many rows."""
 UNNAMED = "Unnamed: "
 
+_ROW_NAMES = f"{UNNAMED}row names"
 _N_SAMPLE_ROWS, _MOST_HEADER_ROWS = 30, 3
 _RULE = re.compile(r"[\s|+:]*[-=]{3}[-=\s|+:]*")  # as SQL clients underline the names
 _BRACKETED = re.compile(r"\s*(\(.*\)|\[.*\])\s*")
+# What a record has in place of a number: an error, a unit after it, or a word for no value.
+_BAD_NUMBER = re.compile(
+    r"#[A-Z].*|\d.*|(?i:\W*(null|none|nil|n\W?[ad]|tb[acd]|unknown|missing|pending|error"
+    r"|not \w+)\W*)"
+)
 
 Row = Sequence[Any]
 
@@ -42,7 +48,8 @@ class Header:
 
     @property
     def skipped(self) -> Counter[str]:
-        return Counter(title=self.position, header=len(self.rows) - 1)
+        row_names = int(self.names[0] == _ROW_NAMES)
+        return Counter(title=self.position, header=len(self.rows) - 1, row_names=row_names)
 
     def check(self, head: Sequence[Row], options: ReadOptions) -> None:
         if not self.names:
@@ -56,7 +63,7 @@ class Header:
         names.refuse_repeats(self.names)
 
     def with_row_names(self) -> "Header":
-        return replace(self, names=[f"{UNNAMED}row names", *self.names])
+        return replace(self, names=[_ROW_NAMES, *self.names])
 
 
 def is_empty(cell: object) -> bool:
@@ -135,21 +142,25 @@ def _is_heading(head: Sequence[Row], i: int, options: ReadOptions) -> bool:
         return True
     if any(map(_is_measure, row)):
         return False
-    words, n_measures = [], 0
+    words, others, n_measures = [], [], 0
     for cell, column in zip(row, _sample(head, i), strict=False):
         if _are_measures(column):
             n_measures += 1
             is_unitless = cell == "-" and cell not in column
             if is_unitless or not _is_missing(cell, options.notation):
-                words.append(str(cell).strip())
+                words.append(as_name(cell))
         elif not is_empty(cell) and cell in column:
             return False
-    if any(word[0] == "#" or word[0].isdigit() for word in words):  # a record's bad cells
+        elif not (_is_missing(cell) or _BRACKETED.fullmatch(as_name(cell))):
+            others.append(as_name(cell))
+    if not words or any(map(_BAD_NUMBER.fullmatch, words)):
         return False
-    is_clear = len(set(words)) > 1 or words[:2] == ["-", "-"]
-    is_clear |= any(map(_BRACKETED.fullmatch, words))
-    is_named = n_measures == len(words) and not set(options.expected).isdisjoint(map(as_name, row))
-    return bool(words) and (is_clear or is_named)
+    are_names = len(words) == n_measures and len({*words, *others}) == len(words) + len(others)
+    if are_names and not set(options.expected).isdisjoint(map(as_name, row)):
+        return True
+    if others:  # so it is no row of units, and must name or describe every column
+        return are_names and (len(words) > 2 or all(" " in text for text in (*words, *others)))
+    return len(set(words)) > 1 or words[:2] == ["-", "-"] or bool(_BRACKETED.fullmatch(words[0]))
 
 
 def _is_record(row: Row, columns: Sequence[Row]) -> bool:
@@ -173,8 +184,13 @@ def _is_record(row: Row, columns: Sequence[Row]) -> bool:
 
 def _are_numbered(row: Row) -> bool:
     """Names such as 0, 1, 2, or years, or wavelengths."""
-    steps = [b - a for a, b in pairwise(_numbers(row))]
-    return bool(steps) and min(steps) > 0 and (set(steps) == {1} or len(steps) >= 5)
+    found = _numbers(row)
+    steps = [b - a for a, b in pairwise(found)]
+    if not steps or not (min(steps) > 0 or max(steps) < 0):
+        return False
+    are_years = all(1800 <= number <= 2100 and not number % 1 for number in found)
+    is_even = len(set(steps)) == 1 and (len(steps) > 2 or steps[0] == 1)
+    return are_years or is_even or len(steps) >= 5
 
 
 def _is_like(cell: object, column: Row) -> bool:
@@ -217,5 +233,6 @@ def _is_missing(cell: object, notation: Notation = PLAIN) -> bool:
 
 
 def _is_rule(row: Row) -> bool:
-    is_dashes = all(isinstance(cell, str) and cell.strip() for cell in row)
-    return is_dashes and _RULE.fullmatch("".join(row)) is not None and "---" in "|".join(row)
+    filled = [as_name(cell) for cell in row if not is_empty(cell)]
+    is_whole = len(filled) >= len(row) - 2 and "---" in "|".join(filled)  # Markdown adds two
+    return is_whole and _RULE.fullmatch("".join(filled)) is not None

@@ -63,6 +63,8 @@ def read_json(text: TextIO, options: ReadOptions) -> Iterator[Chunk]:
 def _without_comments(text: str) -> str:
     """What a code fence holds, less comments. Lines keep their numbers."""
     if fenced := _FENCED.search(text):
+        if _FENCED.search(text, fenced.end()):
+            raise HdenetError("the file has several code fences; keep the table's JSON alone")
         text = "\n" * text.count("\n", 0, fenced.start(1)) + fenced[1]
     return _STRING_OR_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
 

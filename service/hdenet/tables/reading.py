@@ -115,7 +115,7 @@ def read_whole(chunks: Iterator[Chunk]) -> Chunk:
 
 def settled(chunks: Iterator[Chunk], options: ReadOptions) -> Iterator[Chunk]:
     """Number the chunks, give each the notation proved so far, and drop a last row of totals."""
-    return without_totals(_with_notation(chunks, options))
+    return without_totals(_with_notation(chunks, options), keep_going=options.keep_going)
 
 
 def _with_notation(chunks: Iterator[Chunk], options: ReadOptions) -> Iterator[Chunk]:

@@ -17,6 +17,7 @@ from hdenet_training.data.time_columns import unix_unit
 from hdenet_training.notes import Note
 
 _N_SAMPLE_ROWS = 20_000
+_SERIALS = 36_526, 51_136  # 2000 to 2040
 
 
 def cautions(
@@ -88,6 +89,12 @@ def _of_numbers(name: str, values: Floats) -> Iterator[Note]:
             is_warning=True,
             option=f"pass --categorical {shlex.quote(name)}",
             parameter=f"pass categorical=[{name!r}]",
+        )
+    elif name_hints.is_time(name) and _SERIALS[0] <= values.min() and values.max() <= _SERIALS[1]:
+        yield Note(
+            f"{quote(name)} is read as a quantity. If it holds Excel's serials, end its name in "
+            '"date", so that its weekdays are learned.',
+            is_warning=True,
         )
     elif unix_unit(values, 1e9, 2.2e9):
         yield Note(

@@ -36,16 +36,21 @@ def copy_groups(schema: Schema, values: Floats, labels: Floats, ids: Indices) ->
     twins = [float(counts @ (counts - 1) / counts.sum()) for counts in sizes]
 
     # Oversampling gives a class more twins than its columns explain, and adds no kinds to it.
-    is_sparse = twins[int(np.argmax(list(map(len, sizes))))] <= _MOST_NATURAL_TWINS
+    original = int(np.argmax(list(map(len, sizes))))
     n_levels = [len(c.categories) for c in schema.columns if isinstance(c, CategoryColumn)]
-    hides_levels = 2 * max(n_levels, default=0) > n_kinds
-    in_excess = (
-        n_twins > 1.5 * _chance_twins(values[rows]) + 0.3
+    hides_levels = max(n_levels, default=0) > 0.8 * n_kinds
+    in_excess = [
+        len(rows) > _FEWEST_KINDS and n_twins > 1.5 * _chance_twins(values[rows]) + 0.3
         for rows, n_twins in zip(by_class, twins, strict=True)
-        if len(rows) > _FEWEST_KINDS
-    )
-    if is_sparse and not hides_levels and any(in_excess):
-        return ids
+    ]
+    if any(in_excess) and not hides_levels:
+        if twins[original] <= _MOST_NATURAL_TWINS:
+            return ids
+        # A real effect would take rows from the other class. Copies come on top of them.
+        n_others = np.bincount(ids[by_class[original]], minlength=n_kinds)
+        beside = n_others[np.unique(ids[by_class[in_excess.index(True)]])]
+        if not in_excess[original] and beside.mean() >= 0.85 * n_others.mean():
+            return ids
 
     # If every row of a class comes a multiple of k times, each k of them are one row.
     for rows, counts in zip(by_class, sizes, strict=True):

@@ -78,18 +78,19 @@ def prepare(table: Chunk, options: TableOptions) -> Dataset:
         dataset.notes.append(Note(text))
 
     is_val = parts[sample] == VAL
-    rows.groups = np.arange(len(rows))
+    rows.groups = own_groups = np.arange(len(rows))
     if source.repeats is None:
         rows.groups = _copy_groups(dataset, is_val)
     if options.group is not None:
         named = roles.read_groups(source.raw(options.group, learned | source.tested))
-        rows.groups = splits.merge_groups(rows.groups, named[sample])
+        own_groups = named[sample]
+        rows.groups = splits.merge_groups(rows.groups, own_groups)
         dataset.test.groups = named[source.tested]
     if is_val.any():
         dataset.fixed_split = splits.given(is_val, "marked val by --split")
     elif options.time is not None:
         seconds = roles.read_times(source.raw(options.time, learned))[sample]
-        dataset.earlier = _earlier(source, dataset, splits.latest(rows.groups, seconds))
+        dataset.earlier = _earlier(source, dataset, *splits.by_time(seconds, own_groups))
     is_random = not (dataset.fixed_split or dataset.earlier)
     dataset.notes += cautions(schema, rows.values, rows.labels, options, is_random=is_random)
     return dataset
@@ -115,7 +116,7 @@ class _Source:
         if options.weight is not None:
             cells = [table.columns[i] for i in self.features.candidates]
             labels = self.raw(options.target, usable).cells
-            self.repeats = repeats_of(cells, labels, self.weights, usable)
+            self.repeats = repeats_of(cells, labels, self.weights, usable, options.weight)
         self._raw_target = raw = self.raw(options.target, usable)
         self._target, self.labels = targets.read_target(raw, options, is_typed=table.is_typed)
         is_used = np.isfinite(self.labels) & (self.weights > 0)
@@ -160,8 +161,8 @@ class _Source:
             if skipped.any():
                 text = f"Skipped {skipped.sum():,} of {n_rows:,} rows: {reason}."
                 notes.append(Note(text, is_warning=True))
-        n_classes = len(self._target.classes)
-        if n_classes and (n_unseen := int((self.labels[self.tested] == n_classes).sum())):
+        n_unseen = np.isin(self.labels[self.tested], self.labels[self.learned], invert=True).sum()
+        if self._target.classes and n_unseen:
             text = f"Training has no class for {n_unseen:,} of the test rows; they count as errors."
             notes.append(Note(text, is_warning=True))
         if self.repeats is not None:
@@ -193,21 +194,21 @@ def _copy_groups(dataset: Dataset, is_val: Mask) -> Indices:
     return groups
 
 
-def _earlier(source: _Source, dataset: Dataset, is_late: Mask) -> Dataset:
+def _earlier(source: _Source, dataset: Dataset, is_before: Mask, is_late: Mask) -> Dataset:
     """Cells are read as in `dataset`, but no statistic or category comes from a late row."""
     sample, rows = source.sample(source.learned), dataset.rows
     is_early = np.zeros_like(source.learned)
-    is_early[sample[~is_late]] = True
+    is_early[sample[is_before]] = True
     if np.ptp(source.labels[is_early]) == 0:
         name = quote(dataset.schema.target.name)
         raise DataError(f"{name} varies only in the latest rows, so --time cannot validate on them")
     columns = []
     for column, values in zip(dataset.schema.graph_columns, rows.values.T, strict=True):
         raw = source.raw_at(source.table.names.index(column.name), is_early)
-        if found := statistics.restricted(column, raw, values[~is_late]):
+        if found := statistics.restricted(column, raw, values[is_before]):
             columns.append(found)
     if not columns:
         raise DataError("no column has values before the latest rows, which --time validates on")
     schema, everything = source.encode(columns, source.target_of(is_early), is_early)
     rows = replace(everything[sample], groups=rows.groups)
-    return Dataset(schema, dataset.left_out, rows[~is_late], rows[is_late])
+    return Dataset(schema, dataset.left_out, rows[is_before], rows[is_late])

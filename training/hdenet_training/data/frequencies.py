@@ -10,18 +10,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from hdenet.model.cells import Cells, Floats, distinct
+from hdenet_training.data import name_hints
 from hdenet_training.data.copies import row_ids
 from hdenet_training.data.raw_column import Mask
 from hdenet_training.data.splits import Indices
 
 _MOST_ROWS, _MOST_GROWTH = 50_000, 10
-_FEW_LABELS, _FEW_ROWS = 20, 200
+_FEW_LABELS, _FEW_ROWS, _N_CHECKED_SHARES = 20, 30, 200
 _TELLING_PAIRS = 10
 """Rows that all differ, where chance would make this many equal pairs, were counted."""
 
 
 def repeats_of(
-    features: Sequence[Cells], target: Cells, weights: Floats, rows: Mask
+    features: Sequence[Cells], target: Cells, weights: Floats, rows: Mask, weight_name: str
 ) -> Indices | None:
     """How often to repeat each row, or None if the weights of `rows` are not their counts."""
     if not features or rows.sum() < 4 or np.ptp(weights[rows]) == 0:
@@ -33,8 +34,9 @@ def repeats_of(
         return None  # a weight for each class
     if _n_kinds(codes[:, :-1]) < len(codes):  # cells are listed under several labels
         is_counted = _is_counted(codes)
-    else:
-        may_be = are_whole and (has_few_labels or len(codes) <= _FEW_ROWS)
+    else:  # one label for each cell is more often an average, or a single case that weighs more
+        is_named = name_hints.is_count(weight_name) or weight_name.lower() in ("n", "freq")
+        may_be = are_whole and has_few_labels and (is_named or len(codes) <= _FEW_ROWS)
         is_counted = may_be and _is_counted(codes[:, :-1])
     if not is_counted:
         return None
@@ -45,7 +47,7 @@ def repeats_of(
 
 def _unit(shares: Floats) -> float:
     """What one row weighs, if the shares were counts; failing that, the smallest of them."""
-    ratios = shares[:_FEW_ROWS] / shares.min()
+    ratios = shares[:_N_CHECKED_SHARES] / shares.min()
     n_rows = (n for n in range(1, 1000) if np.allclose(n * ratios, (n * ratios).round(), rtol=1e-9))
     return float(shares.min() / next(n_rows, 1))
 

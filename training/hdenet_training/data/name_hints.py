@@ -22,14 +22,27 @@ _AMOUNTS = {
 _COUNTS = {"count", "counts", "cnt", "qty", "quantity", "frequency"}
 _COUNT_PREFIXES = {"n", "nb", "num", "number"}
 _CLASSES = {*_IDS, *_CODES, "class", "category", "type", "kind", "cluster", "segment", "species"}
+_LEVELS = {
+    *("status", "state", "mode", "stage", "grade", "level", "group", "tier", "rating", "star"),
+    *("outcome", "result", "diagnosis", "severity", "priority", "classes", "categories", "types"),
+}
+_EVENTS = {"claims", "visits", "injuries", "accidents", "incidents", "admissions", "orders"}
+_SINGULARS = ("ss", "us", "is", "betes", "labels", "targets", "outputs")
+_LINKS = ("by", "per", "of")
 
 
 def words(name: str) -> list[str]:
     return [word.lower() for word in _WORDS.findall(name)] or [""]
 
 
+def _subject(name: str) -> list[str]:
+    """The words before any `by`, `per` or `of`: `income_by_zip` is an income."""
+    found = words(name)
+    return found[: next((i for i, word in enumerate(found) if i and word in _LINKS), None)]
+
+
 def is_id(name: str) -> bool:
-    return words(name)[-1] in _IDS
+    return _subject(name)[-1] in _IDS
 
 
 def is_serial(name: str) -> bool:
@@ -37,26 +50,26 @@ def is_serial(name: str) -> bool:
 
 
 def is_code(name: str) -> bool:
-    """As `ZIP Code` and `zip5` are, and `lines_of_code` is not."""
-    found = words(name.rstrip("0123456789"))
-    return found[-1] in _CODES and found[-2:] != ["of", "code"] and not is_count(name)
+    """As `ZIP Code` and `zip5` are."""
+    return _subject(name.rstrip("0123456789"))[-1] in _CODES and not is_count(name)
 
 
 def is_time(name: str) -> bool:
-    found = words(name)
-    is_marked = found[-1] in ("at", "on") or not _TIMES.isdisjoint(found)
-    return is_marked and not is_amount(name)
+    return is_date(name) or (not _TIMES.isdisjoint(words(name)) and not is_amount(name))
 
 
 def is_date(name: str) -> bool:
-    return is_time(name) and (words(name)[-1] in ("at", "on") or not _DATES.isdisjoint(words(name)))
+    found = words(name)
+    is_marked = found[-1] in ("at", "on") or not _DATES.isdisjoint(found)
+    is_joined = found[-1].endswith("date") and not found[-1].endswith(("update", "idate", "andate"))
+    return (is_marked or is_joined) and not is_amount(name)
 
 
 def is_amount(name: str) -> bool:
-    """As `revenue_to_date` is, and `sales_date` is not."""
+    """As `revenue` and `miles_to_date` are, and `sales_date` is not."""
     found = words(name)
-    ends_in_time = found[-1] in {*_TIMES, "at", "on"} and found[-2:] != ["to", "date"]
-    return not (ends_in_time or _AMOUNTS.isdisjoint(found))
+    ends_in_time = found[-1] in {*_TIMES, "at", "on"}
+    return found[-2:] == ["to", "date"] or not (ends_in_time or _AMOUNTS.isdisjoint(found))
 
 
 def is_count(name: str) -> bool:
@@ -65,10 +78,21 @@ def is_count(name: str) -> bool:
 
 
 def is_class(name: str) -> bool:
-    found = words(name)
+    found = _subject(name)
     return found[-1] in _CLASSES or (found[-1] in _SERIALS and found[0] in _CLASSES)
 
 
+def may_be_class(name: str) -> bool:
+    """A name for classes or for a quantity, whose few whole numbers are likelier classes."""
+    return not {_subject(name)[-1], _subject(name)[-1].removesuffix("s")}.isdisjoint(_LEVELS)
+
+
 def is_plural(name: str) -> bool:
-    last = words(name)[-1]
-    return len(last) > 3 and last.endswith("s") and not last.endswith(("ss", "us", "is", "betes"))
+    """As `visits` and `units_sold` are, and `has_kids` is not."""
+    found = _subject(name)
+    plurals = (w for w in found if len(w) > 3 and w.endswith("s") and not w.endswith(_SINGULARS))
+    return found[0] not in ("is", "has", "was") and (any(plurals) or "children" in found)
+
+
+def is_event(name: str) -> bool:
+    return is_plural(name) and words(name)[-1] in _EVENTS

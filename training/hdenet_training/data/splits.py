@@ -69,16 +69,19 @@ def at_random(groups: Indices, labels: Floats, *, by_class: bool, n_folds: int, 
     return Split(folds[group_of], "each scored only by the members that never saw it")
 
 
-def latest(groups: Indices, seconds: Floats) -> NDArray[np.bool_]:
-    """The latest fifth of the rows. A group goes whole to the side where most of its rows are."""
-    group_times = pd.Series(seconds).groupby(groups).transform("median").to_numpy()
-    cut = np.quantile(group_times, 1 - 1 / _HOLDOUT_PARTS, method="higher")
-    is_late: NDArray[np.bool_] = (
-        group_times >= cut if cut > group_times.min() else group_times > cut
-    )
+def by_time(seconds: Floats, groups: Indices) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """The rows to train on, and the latest fifth. No group is in both."""
+    cut = np.quantile(seconds, 1 - 1 / _HOLDOUT_PARTS, method="higher")
+    is_late = seconds >= cut if cut > seconds.min() else seconds > cut
     if not is_late.any():
         raise DataError("--time needs a column with more than one time")
-    return is_late
+    is_early = ~np.isin(groups, groups[is_late])
+    if 2 * is_early.sum() < (~is_late).sum():
+        raise DataError(
+            "most groups go on into the latest rows, so --time and --group cannot both hold; use "
+            "--time to predict later rows of the same groups, or --group to predict new groups"
+        )
+    return is_early, is_late
 
 
 def given(is_validation: NDArray[np.bool_], method: str) -> Split:

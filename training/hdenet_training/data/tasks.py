@@ -26,17 +26,24 @@ def infer_task(raw: RawColumn) -> Task:
     if name_hints.is_count(raw.name):
         return "regression"
     if len(levels) <= 2:
-        return "classification"
+        # A small sample of rare events may hold no 2 yet.
+        may_be_count = levels.tolist() == [0, 1] and _has_thin_tail(levels, counts, 0.2)
+        return "regression" if may_be_count and name_hints.is_event(raw.name) else "classification"
     if not are_whole or len(levels) > min(_MOST_INFERRED_CLASSES, counts.sum() / 2):
         return "regression"
+    if name_hints.may_be_class(raw.name):
+        return "classification"
     verdict = _is_count(levels, counts)
-    if verdict is None and not name_hints.is_plural(raw.name):
+    if name_hints.is_plural(raw.name) and (verdict is None or levels[0] == 0):
+        return "regression"
+    is_disputed = verdict and name_hints.words(raw.name)[-1] in ("label", "labels")
+    if verdict is None or is_disputed:
         raise DataError(
             f"the target {quote(raw.name)} holds {listing(map(int, levels))}, in "
             f"{listing(counts.tolist())} rows, which could be a count or class codes; say which "
             "with --task regression or --task classification"
         )
-    return "classification" if verdict is False else "regression"
+    return "regression" if verdict else "classification"
 
 
 def _is_count(levels: Floats, counts: NDArray[np.intp]) -> bool | None:
@@ -51,11 +58,12 @@ def _is_count(levels: Floats, counts: NDArray[np.intp]) -> bool | None:
     is_mostly_zero, n_levels = zero_share >= 0.5, len(levels)
     has_thin_tail = _has_thin_tail(levels, counts)
     if not _has_one_hump(levels[levels > 0], counts[levels > 0]):
-        return None if is_mostly_zero and has_thin_tail and n_levels > 5 else False
+        is_heaped = has_thin_tail or levels[-1] >= n_levels  # codes would leave no gaps
+        return None if is_mostly_zero and is_heaped and n_levels > 5 else False
     if not is_mostly_zero:
         return _is_spread_like_a_count(levels, counts, has_thin_tail=has_thin_tail)
     if not has_thin_tail:  # class codes, or a count that was capped
-        return None if n_levels > 5 or (n_levels > 3 and zero_share >= 0.7) else False
+        return None if n_levels > 3 and counts[1] >= 2 * counts[-1] else False
     if n_levels > 3 or levels[-1] > 2:
         return True
     # Of 0, 1 and 2, only Poisson's steep fall is unlike codes in order of frequency.
@@ -95,7 +103,7 @@ def _has_one_hump(levels: Floats, counts: NDArray[np.intp]) -> bool:
     return bool(counts.max() < 10 or peak - 1 in count_of or peak + 1 in count_of or peak == 1)
 
 
-def _has_thin_tail(levels: Floats, counts: NDArray[np.intp]) -> bool:
+def _has_thin_tail(levels: Floats, counts: NDArray[np.intp], most: float = 0.05) -> bool:
     last, before = counts[-1], counts[-2]
     n_due = last * min(1, last / before) * levels[-1] / (levels[-1] + 1)  # by Poisson's law
-    return bool(last <= max(2, 0.05 * counts.sum()) and n_due <= _MOST_MISSED_ROWS)
+    return bool(last <= max(2, most * counts.sum()) and n_due <= _MOST_MISSED_ROWS)

@@ -42,7 +42,7 @@ def time_unit(name: str, values: Floats, *, is_time: bool = False) -> TimeUnit |
     ):
         return "digits"
     are_serials = not np.isnan([times.from_unit(end, "excel") for end in (low, high)]).any()
-    if are_serials and name_hints.is_date(name) and high >= _SERIAL_OF_1970:
+    if are_serials and (is_time or name_hints.is_date(name)) and high >= _SERIAL_OF_1970:
         return "excel"
     unit = unix_unit(values)
     if unit and (is_time or name_hints.is_time(name)):
