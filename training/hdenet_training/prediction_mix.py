@@ -10,11 +10,11 @@ from hdenet.model.schema import Histogram, Schema
 from hdenet_training.compiler.export import predict
 from hdenet_training.data.copies import row_ids
 from hdenet_training.data.dataset import Rows
+from hdenet_training.data.raw_column import Mask
 from hdenet_training.network.hde_net import HDENet
 
 _MOST_ROWS = 5000
-_MOST_CROSSING = 0.1
-"""A bin's edge is kept if at most this share of rows cross it from one model to the other."""
+_MOST_CROSSING = 0.4
 
 
 def prediction_mix(
@@ -35,10 +35,14 @@ def prediction_mix(
         return histogram(np.arange(n_classes, dtype=np.float64), counts)
     served = whole.outputs[first_of_kind, 0]
     expected = np.where(recurs, served, unseen.outputs[sample, 0])
-    edges = [
-        edge
-        for edge in histogram(expected).edges
-        if np.mean((served > edge) != (expected > edge)) <= _MOST_CROSSING
-    ]
+    edges = [edge for edge in histogram(expected).edges if _holds(served > edge, expected > edge)]
     sizes = np.bincount(np.searchsorted(edges, expected), minlength=len(edges) + 1)
     return Histogram(edges=edges, shares=(sizes / len(expected)).tolist())
+
+
+def _holds(first: Mask, second: Mask) -> bool:
+    """Whether two models put most of a bin edge's smaller side on that side.
+
+    Where they do not, the predictions vary by little more than noise, and would drift by chance.
+    """
+    return bool(np.mean(first != second) <= _MOST_CROSSING * min(second.mean(), 1 - second.mean()))

@@ -35,7 +35,8 @@ class Grid:
         can_repeat = self._width > 1 and not all(map(looks_like_number, header.names))
         self.last_named = len(self._headings[0]) - 1
         cells = [cell for row in header.rows for cell in row if not is_empty(cell)]
-        spellings = [case(as_name(c)) for c in cells for case in (str, str.lower, str.upper)]
+        cases = (str, str.lower, str.upper, str.title)
+        spellings = [case(as_name(cell)) for cell in cells for case in cases]
         self.header_cells = {*cells, *spellings} if can_repeat else set()
         """A row with one of these at `last_named` may be the header again."""
 

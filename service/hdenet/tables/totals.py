@@ -79,20 +79,21 @@ class _Above:
         label = _label(chunk, row)[1]
         is_mean, is_total = bool(_MEAN.fullmatch(label)), bool(_TOTAL.fullmatch(label))
         are_few = self._n_rows is not None and self._n_rows < _TELLING_ROWS
-        if are_few and not is_total:
+        n_needed = 2 if is_total else 3 if are_few else _TELLING_ROWS // 2
+        if self._n_rows is not None and self._n_rows < n_needed:
             return False
         n_hits = n_misses = 0
         for j, cells in enumerate(chunk.columns):
             if not (number := _number(cell_of(cells, row), chunk)):
                 continue
             values = self._values(j)
-            is_telling = int(np.count_nonzero(values)) >= (2 if is_total else _TELLING_ROWS / 2)
+            is_telling = int(np.count_nonzero(values)) >= n_needed
             is_hit = is_telling and self._matches(number, values, is_mean=is_mean)
             n_hits, n_misses = n_hits + is_hit, n_misses + (not is_hit)
             if n_misses > n_hits + 1 and not (is_total or is_mean):
                 return False
         if are_few:
-            return n_hits > 0 == n_misses
+            return n_hits >= (1 if is_total else 3) and not n_misses
         return n_hits >= (1 if is_total else max(2 - is_mean, n_misses))
 
     def _values(self, j: int) -> Floats:

@@ -19,12 +19,22 @@ _AMOUNTS = {
     *("revenue", "amount", "sales", "price", "cost", "income", "profit", "balance", "budget"),
     *("salary", "spend", "total", "count", "size", "bytes", "views", "elapsed", "duration"),
 }
-_COUNTS = {"count", "counts", "cnt", "qty", "quantity", "frequency"}
+_COUNTS = {"count", "counts", "cnt", "qty", "quantity"}
 _COUNT_PREFIXES = {"n", "nb", "num", "number"}
 _CLASSES = {*_IDS, *_CODES, "class", "category", "type", "kind", "cluster", "segment", "species"}
 _LEVELS = {
     *("status", "state", "mode", "stage", "grade", "level", "group", "tier", "rating", "star"),
-    *("outcome", "result", "diagnosis", "severity", "priority", "classes", "categories", "types"),
+    *(
+        "outcome",
+        "result",
+        "diagnosis",
+        "severity",
+        "fault",
+        "priority",
+        "classes",
+        "categories",
+        "types",
+    ),
 }
 _EVENTS = {"claims", "visits", "injuries", "accidents", "incidents", "admissions", "orders"}
 _SINGULARS = ("ss", "us", "is", "betes", "labels", "targets", "outputs")
@@ -74,7 +84,8 @@ def is_amount(name: str) -> bool:
 
 def is_count(name: str) -> bool:
     found = words(name)
-    return found[-1] in _COUNTS or (found[0] in _COUNT_PREFIXES and len(found) > 1)
+    is_prefixed = found[0] in _COUNT_PREFIXES and len(found) > 1 and found[-1] != "stage"
+    return found[-1] in _COUNTS or is_prefixed
 
 
 def is_class(name: str) -> bool:
