@@ -46,7 +46,18 @@ def test_evaluate_agrees_with_scikit_learn(models, tmp_path):
     assert found["r2"] == pytest.approx(metrics.r2_score(*pair))
 
 
-def test_evaluate_refuses_a_label_that_the_model_does_not_know(models, tmp_path):
+def test_evaluate_counts_a_rare_class_that_the_model_lacks_as_errors(models, tmp_path):
+    fresh = planted(100, seed=1)
+    fresh.loc[:4, "y"] = "sideways"
+    fresh.to_csv(tmp_path / "t.csv", index=False)
+    result = cli("evaluate", models / "planted.onnx", tmp_path / "t.csv", "--json")
+    right = Predictor(models / "planted.onnx").predict(fresh) == fresh["y"]
+    assert result.json["accuracy"] == pytest.approx(right.mean())
+    assert sum(result.json["confusion_matrix"][2]) == 5
+    assert "no class for 5 of 100 rows" in result.err
+
+
+def test_evaluate_refuses_labels_of_which_many_are_unknown(models, tmp_path):
     planted(3).assign(y=["up", "sideways", "down"]).to_csv(tmp_path / "t.csv", index=False)
     result = cli("evaluate", models / "planted.onnx", tmp_path / "t.csv")
     assert result.code == 2

@@ -2,7 +2,7 @@
 
 import math
 
-from hdenet.errors import CellError, DataError, Problem, listing, quote
+from hdenet.errors import DataError, Problem
 from hdenet.model.categories import UNKNOWN, Codes
 from hdenet.model.cells import (
     Cells,
@@ -20,7 +20,10 @@ from hdenet.model.schema import Target
 
 
 def read_labels(target: Target, cells: Cells, notation: Notation) -> Floats:
-    """Class indices, or values; NaN where a row has no label."""
+    """Class indices, or values; NaN where a row has no label.
+
+    A class that the model lacks has the index after the last.
+    """
     codes = Codes([label_text(label) for label in target.classes], notation)
     exact = {label: float(i) for i, label in enumerate(target.classes) if isinstance(label, str)}
 
@@ -32,7 +35,7 @@ def read_labels(target: Target, cells: Cells, notation: Notation) -> Floats:
             return code
         if isinstance(cell, str) and is_missing_word(cell, notation):
             return math.nan
-        raise CellError(f"{quote(cell)} is not among the classes {listing(target.classes)}")
+        return len(target.classes)
 
     is_regression = target.task == "regression"
     labels = read_numbers(cells, notation) if is_regression else read_cells(cells, read)

@@ -145,11 +145,11 @@ def baseline_scores(
 
 
 def confusion(predictions: Predictions, labels: Floats, weights: Floats | None = None) -> Floats:
-    """[actual class, predicted class]"""
+    """[actual class, predicted class], with one more row if some label is of neither."""
     n_classes = predictions.outputs.shape[1]
     cells = labels.astype(np.intp) * n_classes + predictions.chosen
     counts = np.bincount(cells, weights, n_classes**2)
-    return counts.reshape(n_classes, n_classes).astype(np.float64)
+    return np.pad(counts, (0, -len(counts) % n_classes)).reshape(-1, n_classes).astype(np.float64)
 
 
 def calibration(
