@@ -77,7 +77,8 @@ def as_name(cell: object) -> str:
 
 
 def find_header(head: Sequence[Row], options: ReadOptions) -> Header:
-    filled = [sum(not is_empty(cell) for cell in row) for row in head]
+    # `is_empty`, spelt out, since every cell of a request's first rows passes here.
+    filled = [len([c for c in row if type(c) is not str or c.strip()]) for row in head]
     if not any(filled):
         return Header(0, [], [], 0, 0)
     wanted = set(map(names.squash, options.expected))

@@ -45,11 +45,13 @@ export async function showTraffic(model) {
   document.getElementById("drift-note").textContent = drift.length
     ? `PSI of recent rows against training. Over ${DRIFT_LIMIT} is a large shift.`
     : `Shown once ${least ?? "enough"} recent rows have been scored.`;
+  const noises = samples(text, "hdenet_drift_noise", model);
+  const noiseOf = (column) => noises.find((noise) => noise.column === column)?.value ?? 0;
   const bars = drift.slice(0, 6).map(({ column, kind, value }) => ({
     name: kind === "prediction" ? `${column} (predicted)` : column,
     text: value.toFixed(3),
     size: Math.min(1, value / (2 * DRIFT_LIMIT)),
-    against: value > DRIFT_LIMIT,
+    against: value > Math.max(DRIFT_LIMIT, noiseOf(column)),
   }));
   drawBars(document.getElementById("drift"), bars);
 }
