@@ -12,7 +12,7 @@ import httpx
 
 from benchmarks.serving import bodies, load
 from benchmarks.workloads import Workload
-from hdenet.api.settings import Settings
+from hdenet.serving.settings import Settings
 from tests.running import Server
 
 NARROW = Workload("narrow")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from hdenet.api.settings import Settings
+from hdenet.serving.settings import Settings
 from tests.running import ROOT, Server, cli
 
 PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from hdenet import Predictor
+from hdenet.model.cell_checks import Encoded
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.examples import background
 from hdenet.model.explanations import N_BACKGROUND_ROWS
-from hdenet.model.review import Encoded
 from tests.running import DEMO, PENGUIN, cli, records
 from tests.tables import planted
 

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pytest
 
 from hdenet import Predictor
-from hdenet.api.batcher import Batcher
 from hdenet.cli import devices
 from hdenet.cores import usable_cores
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.examples import background
 from hdenet.model.providers import CPU, cuda_obstacle
+from hdenet.serving.batcher import Batcher
 from tests.interfaces import ARROW
 from tests.running import DEMO, PENGUIN, Server, cli, probabilities, records
 from tests.tables import CUSTOMER, customers, planted
@@ -144,7 +144,7 @@ def test_a_regression_answers_with_values_and_no_rows_with_an_empty_list(server,
         ("/models/absent/predict", "[]", {}, 404),
         ("/nowhere", "[]", {}, 404),
         ("/predict", "<a/>", {"content-type": "text/xml"}, 415),
-        ("/predict", json.dumps(CUSTOMER), {}, 422),
+        ("/predict", '{"records": 1}', {}, 422),
         ("/predict", '{"columns": ["a"], "data": 1}', {}, 422),
         ("/predict", json.dumps([CUSTOMER | {"price": "x" * 50_000}] * 100), {}, 422),
     ],

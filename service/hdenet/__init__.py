@@ -1,4 +1,7 @@
-"""Predict with a compiled HDE-Net model."""
+"""Predict with a compiled HDE-Net model.
+
+From the top down: `cli`, `api` (FastAPI), `serving` (no HTTP), `predictor`, `tables`, `model`.
+"""
 
 from hdenet.errors import DataError, DataWarning, HdenetError, ModelFileError, TrainingWarning
 from hdenet.predictor import Predictor

@@ -54,6 +54,30 @@ class LimitError(HdenetError):
     status = 413
 
 
+class UnauthorizedError(HdenetError):
+    status = 401
+
+
+class NotFoundError(HdenetError):
+    status = 404
+
+
+class StalledError(HdenetError):
+    status = 408
+
+
+class UnsupportedError(HdenetError):
+    status = 415
+
+
+class InternalError(HdenetError):
+    status = 500
+
+
+class BusyError(HdenetError):
+    status = 503
+
+
 class ModelFileError(HdenetError):
     """The file is absent, damaged, foreign or too new."""
 

@@ -1,4 +1,9 @@
-"""Train HDE-Net from Python."""
+"""Train HDE-Net from Python.
+
+`command` (for the `cli`) and `estimators` prepare a table in `data`, and call `training`. That fits
+a `network` by one of the `recipes`, or by a `search`, and the `compiler` writes its file. `report`
+draws the page about it.
+"""
 
 import os
 from typing import TYPE_CHECKING

@@ -1,1 +1,11 @@
-"""The HTTP service."""
+"""The FastAPI service.
+
+`app` puts it together from `routes` and `middleware`. A prediction's route, in `routes.predict`,
+checks its query against `schemas`, reads its `body`, and hands the scorer a request in one of the
+`formats`. `openapi` adds each model's row to the document. `server` is `hdenet serve`: uvicorn,
+with `connection` for the limits that ASGI cannot set.
+"""
+
+from hdenet.api.app import create_app
+
+__all__ = ["create_app"]

@@ -1,143 +1,136 @@
-"""uvicorn's HTTP connection, with what ASGI lacks. Only this module knows its insides."""
+"""What ASGI cannot do: bound the wait for headers and their size, and decline HTTP/2.
+
+It uses only asyncio's protocol and transport methods and httptools' callbacks. The app works
+without it.
+"""
 
 import asyncio
+import re
 from typing import Any
 
-import httptools
-from starlette.types import Scope
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from hdenet.api.settings import MIB, Settings
-from hdenet.api.wire import Headers
+from hdenet.api.body import SHED
+from hdenet.serving.settings import MIB, Settings
 
-_CONNECTION, _SHED = "hdenet.connection", "hdenet.shed"
-_SPARE_TASKS = 64
+IDLE_SECONDS = 75  # longer than load balancers keep theirs, so they close first
+
 _MAX_HEAD_BYTES = MIB
+_SPARE_REQUESTS = 64
+_LINGER_SECONDS = 5
+_UPGRADE = re.compile(rb"\r\nupgrade:", re.IGNORECASE)
+_REFUSAL = b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncontent-length: %d\r\n\r\n%b"
 
 
 class Connection(HttpToolsProtocol):
-    """Bounds what uvicorn leaves open: the wait for headers, their size, and a flood's bodies."""
+    _n_this_turn = 0  # requests that arrived in this turn of the event loop, on all connections
 
     def __init__(self, settings: Settings, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._most_tasks = 2 * settings.max_queue + _SPARE_TASKS  # finished ones linger for a turn
-        self._read_timeout = settings.read_timeout
-        self._head_timer: asyncio.TimerHandle | None = None
+        self._settings, self._call = settings, asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
         self._n_head_bytes = 0  # since the last request began or its body grew, so trailers count
+        self._is_in_head = self._is_in_body = self._is_shed = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._close_when_idle()
+        self._socket = transport
+        self._lingering = _Lingering(transport, self._close_after_upload)
+        super().connection_made(self._lingering)  # type: ignore[arg-type]
+        self._close_in(IDLE_SECONDS)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._is_in_body = False
         super().connection_lost(exc)
-        self._unset_keepalive_if_required()
-        self._stop_head_timer()
+        self._close_in(None)
 
     def data_received(self, data: bytes) -> None:
-        self._unset_keepalive_if_required()
         self._n_head_bytes += len(data)
-        try:
-            self._parse(data)
-        except httptools.HttpParserError:
-            self.send_400_response("The request is not valid HTTP.")
-            return
+        if not self._is_in_body:
+            # Java and `curl --http2` offer HTTP/2, and the parser would then skip the body.
+            head_end = data.find(b"\r\n\r\n") % (len(data) + 1)
+            if _UPGRADE.search(data, 0, head_end):
+                data = _UPGRADE.sub(b"\r\nx-upgrade:", data[:head_end]) + data[head_end:]
+            if not self._is_in_head and data.startswith(b"CONNECT "):
+                return self._refuse(b"This is no proxy.")
+        was_in_head, was_in_body = self._is_in_head, self._is_in_body
+        super().data_received(data)
         if self._n_head_bytes > _MAX_HEAD_BYTES:
-            self.send_400_response("The headers are too long.")
-        elif self.cycle and not self.cycle.response_complete:
-            return
-        elif self.cycle and self.cycle.scope is self.scope:  # the rest of a refused body
-            self._close_when_idle()
-        elif not self._head_timer:
-            self._head_timer = self.loop.call_later(self._read_timeout, self.transport.close)
+            self._refuse(b"The headers are too long.")
+        elif self._is_in_head and not was_in_head:
+            self._close_in(self._settings.read_timeout)
+        elif was_in_body and not self._is_in_head and self._lingering.has_replied:
+            # The rest of a refused body, which has stopped uvicorn's own timer.
+            if self._lingering.is_closed and not self._is_in_body:
+                self._socket.close()
+            self._close_in(_LINGER_SECONDS if self._lingering.is_closed else IDLE_SECONDS)
+        return None
+
+    def on_message_begin(self) -> None:
+        self._is_in_head = True
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        # uvicorn reads from every ready connection before it starts any of their requests, so the
+        # route's own admission comes too late to keep thousands of bodies out of memory.
+        if not Connection._n_this_turn:
+            self._call.call_soon(setattr, Connection, "_n_this_turn", 0)
+        Connection._n_this_turn += 1
+        self._is_shed = Connection._n_this_turn > self._settings.max_queue + _SPARE_REQUESTS
+        if self._is_shed:
+            self.on_header(SHED, b"")
+        self._is_in_head, self._is_in_body, self._n_head_bytes = False, True, 0
+        self._lingering.has_replied = False
+        self._close_in(None)
+        super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         self._n_head_bytes = 0
-        # uvicorn reads from every ready connection before it starts any of their requests, so the
-        # gateway's admission comes too late to keep thousands of bodies out of memory.
-        if len(self.tasks) > self._most_tasks:
-            self.scope[_SHED] = True  # type: ignore[literal-required]
-        if _SHED not in self.scope:
+        if not self._is_shed:
             super().on_body(body)
 
     def on_message_complete(self) -> None:
+        self._is_in_body = False
         super().on_message_complete()
-        cycle = self.cycle
-        if cycle and cycle.response_complete and not cycle.keep_alive:
-            self.transport.close()
 
-    def _parse(self, data: bytes) -> None:
-        """Java and `curl --http2` offer HTTP/2, and the parser then skips the body. Decline it."""
-        while True:
-            try:
-                self.parser.feed_data(data)
-                return
-            except httptools.HttpParserUpgrade as offer:
-                kept = [b"%b: %b\r\n" % pair for pair in self.headers if pair[0] != b"upgrade"]
-                if len(kept) == len(self.headers):
-                    raise httptools.HttpParserError from None  # CONNECT
-                start = self.parser.get_method(), self.url, self.parser.get_http_version().encode()
-                head = b"%b %b HTTP/%b\r\n%b\r\n" % (*start, b"".join(kept))
-                data = head + data[offer.args[0] :]
-                self.parser = httptools.HttpRequestParser(self)
+    def _close_after_upload(self) -> None:
+        """Closing on a caller that is still sending would reset it before it reads the reply."""
+        if self._is_in_body:
+            self._socket.resume_reading()
+            self._socket.write_eof()
+            self._close_in(_LINGER_SECONDS)
+        else:
+            self._socket.close()
 
-    def _should_upgrade(self) -> bool:
-        return True  # so that uvicorn leaves a request with an offer to `_parse`
+    def _refuse(self, reason: bytes) -> None:
+        if not self._lingering.is_closed:
+            self._socket.write(_REFUSAL % (len(reason), reason))
+        self._socket.close()
 
-    def _start_asgi_task(self, cycle: Any, app: Any) -> None:
-        self._n_head_bytes = 0
-        self._stop_head_timer()
-        cycle.scope[_CONNECTION] = self.tasks, cycle
-        super()._start_asgi_task(cycle, app)
-
-    def _close_when_idle(self) -> None:
-        self.timeout_keep_alive_task = self.loop.call_later(
-            self.timeout_keep_alive, self.timeout_keep_alive_handler
-        )
-
-    def _stop_head_timer(self) -> None:
-        if self._head_timer:
-            self._head_timer.cancel()
-            self._head_timer = None
+    def _close_in(self, seconds: float | None) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._call.call_later(seconds, self._socket.close) if seconds else None
 
 
-class Exchange:
-    """One request's hold on its connection."""
+class _Lingering:
+    """The transport as uvicorn sees it, whose closing is left to the connection."""
 
-    __slots__ = ("_cycle", "_tasks", "receive")
+    def __init__(self, transport: asyncio.Transport, close: Any) -> None:
+        self._transport, self._close = transport, close
+        self.has_replied = self.is_closed = False
 
-    def __init__(self, scope: Scope) -> None:
-        self._tasks, self._cycle = scope.pop(_CONNECTION)  # left there, it is a reference cycle
-        self.receive = self._cycle.receive
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
 
-    @property
-    def is_alone(self) -> bool:
-        """Whether no other request is under way, or about to start."""
-        return len(self._tasks) == 1
+    def write(self, data: bytes) -> None:
+        if not self.is_closed:
+            self.has_replied = not data.startswith(b"HTTP/1.1 100 ")
+            self._transport.write(data)
 
-    @property
-    def is_shed(self) -> bool:
-        """Whether some of the body was lost to overload."""
-        return _SHED in self._cycle.scope
+    def is_closing(self) -> bool:
+        return self.is_closed or self._transport.is_closing()
 
-    async def send(self, status: int, headers: Headers, body: bytes) -> None:
-        """The whole reply in one system call, where ASGI takes two. `headers` are trusted."""
-        cycle = self._cycle
-        if cycle.flow.write_paused and not cycle.disconnected:
-            await cycle.flow.drain()
-        if cycle.disconnected:
-            return
-        is_stalled = status == 408
-        if is_stalled or cycle.waiting_for_100_continue:  # the body may never come
-            cycle.keep_alive = False
-        head = [
-            STATUS_LINE[status],
-            *map(b"%b: %b\r\n".__mod__, (*cycle.default_headers, *headers)),
-        ]
-        head.append(b"\r\n" if cycle.keep_alive else b"connection: close\r\n\r\n")
-        cycle.transport.write(b"".join(head if cycle.scope["method"] == "HEAD" else (*head, body)))
-        cycle.response_started = cycle.response_complete = True
-        # Closing on a caller that is still sending would reset it before it reads the refusal.
-        if is_stalled or not (cycle.keep_alive or cycle.more_body):
-            cycle.transport.close()
-        cycle.on_response()
+    def close(self) -> None:
+        if not self.is_closed:
+            self.is_closed = True
+            self._close()

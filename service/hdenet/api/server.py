@@ -5,27 +5,27 @@ import functools
 import gc
 import logging.config
 import os
+import signal
 import socket
 import sys
 import tempfile
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import uvicorn
+from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
-from hdenet.api import logs
-from hdenet.api.app import create_app
-from hdenet.api.connection import Connection
-from hdenet.api.gateway import Gateway
-from hdenet.api.registry import choose_default
-from hdenet.api.service import Service
-from hdenet.api.settings import MIB, Settings
+from hdenet.api.app import build_app
+from hdenet.api.connection import IDLE_SECONDS, Connection
 from hdenet.errors import HdenetError
-from hdenet.model import file
 from hdenet.model.providers import choose_provider
-
-_KEEP_ALIVE_SECONDS = 75  # longer than load balancers keep theirs, so they close first
+from hdenet.serving import logs
+from hdenet.serving.helper_process import HelperProcess
+from hdenet.serving.registry import with_default_model
+from hdenet.serving.service import Service
+from hdenet.serving.settings import MIB, Settings
 
 
 class _Workers(Multiprocess):
@@ -36,26 +36,49 @@ class _Workers(Multiprocess):
             listener.close()
 
 
+class _OwnedService(Service):
+    """A service that has its process to itself, and so may tune it and take its signals."""
+
+    def __init__(self, settings: Settings, shared: Path | None) -> None:
+        self._helper = HelperProcess(strict=settings.strict)
+        super().__init__(settings, shared, self._helper)
+        # An error's traceback is a cycle that holds its request's body. The collector counts
+        # objects, not bytes, so it would come too late by itself.
+        self.chores += [(1, lambda: gc.collect(1)), (60, gc.collect)]
+
+    def start(self) -> None:
+        super().start()
+        shut_down = signal.getsignal(signal.SIGTERM)
+
+        def drain(number: int, frame: FrameType | None) -> None:
+            """Drop readiness first, then let uvicorn's own handler start the shutdown."""
+            self.is_draining = True
+            if callable(shut_down):
+                shut_down(number, frame)
+
+        signal.signal(signal.SIGTERM, drain)
+        logs.log.info("worker ready")
+
+    def stop(self) -> None:
+        super().stop()
+        self._helper.close()
+
+
 def serve(settings: Settings) -> None:
     logging.config.dictConfig(logs.CONFIG)
     settings.key()
     provider = choose_provider(settings.device)
-    if not settings.model.is_dir():
-        file.read(settings.model)
-    settings = settings.model_copy(update={"default_model": choose_default(settings)})
+    settings = with_default_model(settings)
     with _bind(settings) as listener, tempfile.TemporaryDirectory(prefix="hdenet-") as folder:
         shared = Path(folder) if settings.workers > 1 else None
-        service = Service(settings, shared)
-        failures = service.registry.failures
-        if settings.default_model in failures or not service.registry.models:
-            raise failures.get(settings.default_model or "") or next(iter(failures.values()))
+        service = _OwnedService(settings, shared)
+        service.registry.check_loaded()
         host, port = listener.getsockname()[:2]
         url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
         logs.log.info(f"serving on {url} with {provider}", extra=logs.fields(url=url))
         if shared is None:
-            uvicorn.Server(_config(functools.partial(_tuned_app, service), settings)).run(
-                [listener]
-            )
+            config = _config(functools.partial(_tuned_app, service), settings)
+            uvicorn.Server(config).run([listener])
         else:
             del service
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder  # the workers read it on import
@@ -63,12 +86,12 @@ def serve(settings: Settings) -> None:
             _Workers(_config(worker, settings), [listener]).run()
 
 
-def _worker_app(settings: Settings, shared: Path) -> Gateway:
-    return _tuned_app(Service(settings, shared))
+def _worker_app(settings: Settings, shared: Path) -> FastAPI:
+    return _tuned_app(_OwnedService(settings, shared))
 
 
-def _tuned_app(service: Service) -> Gateway:
-    app = create_app(service)
+def _tuned_app(service: Service) -> FastAPI:
+    app = build_app(service)
     # A request makes many short-lived containers and no cycles: collect seldom, and skip the rest.
     gc.collect()
     gc.freeze()
@@ -92,7 +115,7 @@ def _config(factory: Any, settings: Settings) -> uvicorn.Config:
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_keep_alive=IDLE_SECONDS,
         timeout_lame_duck=settings.drain_delay,
         timeout_graceful_shutdown=settings.shutdown_timeout,
         timeout_worker_healthcheck=30,

@@ -1,1 +1,5 @@
-"""The `hdenet` command."""
+"""The `hdenet` command.
+
+`main` chooses a command, each of which is a module: `serve`, `predict`, `evaluate`, `inspect` and
+`devices`; `train` joins by entry point. They share `options`, `display` and `streaming`.
+"""

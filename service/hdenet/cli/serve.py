@@ -2,10 +2,7 @@
 
 import argparse
 
-from pydantic import ValidationError
-
-from hdenet.api.settings import Settings
-from hdenet.errors import HdenetError
+from hdenet.serving.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,15 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    given = {name: getattr(options, name, None) for name in Settings.model_fields}
-    try:
-        settings = Settings(**{name: value for name, value in given.items() if value is not None})
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = str(first["loc"][0])
-        raise HdenetError(
-            f"--{name.replace('_', '-')} (or HDENET_{name.upper()}): {first['msg']}"
-        ) from None
     from hdenet.api.server import serve
 
-    serve(settings)
+    serve(Settings.of(**{name: getattr(options, name, None) for name in Settings.model_fields}))

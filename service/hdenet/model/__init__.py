@@ -1,1 +1,12 @@
-"""The model file, and everything between a cell and its prediction."""
+"""The model file, and everything between a cell and its prediction.
+
+`compiled` opens a `file`, whose card is in `schema`. A row then goes through:
+
+1. `encoding`, which reads `cells` as `numbers`, `categories` or `times` (with `dates`, `zones` and
+   a source's `notation`), finds columns by their `names`, and applies the `cell_checks`;
+2. `inputs`, which scales them and adds the `calendar` parts;
+3. `session`, which runs onnxruntime on one of its `providers`;
+4. `predictions`, with `explanations` against made-up `examples`.
+
+`labels` and `scores` evaluate a model. `drift` compares traffic with its `drift_baseline`.
+"""

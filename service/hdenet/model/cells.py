@@ -3,7 +3,7 @@
 import functools
 import math
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -23,6 +23,7 @@ Floats: TypeAlias = NDArray[np.float64]
 REFUSED = math.inf
 """Stands for a cell that raised `CellError`. Messages are made later, and only for a few."""
 
+_SLAB_CELLS = 1 << 18
 _PLAIN_NUMBERS = frozenset({float, int, type(None)})
 
 
@@ -128,12 +129,28 @@ def read_cells(cells: Cells, read: Callable[[Any], float]) -> Floats:
     return results.take(indices)
 
 
-def as_floats(cells: Sequence[float | None]) -> Floats:
-    """NaN for None. The array may be read-only."""
-    try:  # three times as fast as NumPy, but for numbers alone
+def slabs(columns: Sequence[Cells]) -> Iterator[Sequence[Cells]]:
+    """Runs of rows, so short that no native call on one holds the interpreter for long."""
+    n_rows, step = len(columns[0]), _SLAB_CELLS // len(columns) + 1
+    if n_rows <= step:
+        yield columns
+        return
+    for start in range(0, n_rows, step):
+        yield [cells[start : start + step] for cells in columns]
+
+
+def packed(cells: Sequence[Any]) -> Floats | None:
+    """Numbers alone, three times as fast as NumPy would. The array is read-only."""
+    try:
         return np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
     except struct.error:
-        return np.fromiter(cells, np.float64, len(cells))
+        return None
+
+
+def as_floats(cells: Sequence[float | None]) -> Floats:
+    """NaN for None. The array may be read-only."""
+    values = packed(cells)
+    return np.fromiter(cells, np.float64, len(cells)) if values is None else values
 
 
 def plain_numbers(cells: Cells, notation: Notation) -> Floats | None:

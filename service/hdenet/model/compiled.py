@@ -9,13 +9,13 @@ from pydantic import ValidationError
 from hdenet.cores import usable_cores
 from hdenet.errors import ModelFileError
 from hdenet.model import file
+from hdenet.model.cell_checks import Encoded
 from hdenet.model.cells import Floats
 from hdenet.model.encoding import Encoder
 from hdenet.model.explanations import explain
 from hdenet.model.inputs import InputMaker
 from hdenet.model.predictions import Predictions
 from hdenet.model.providers import Device, choose_provider
-from hdenet.model.review import Encoded
 from hdenet.model.schema import Card
 from hdenet.model.session import Session
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hdenet.model.cell_checks import usual_ranges
 from hdenet.model.cells import Floats
 from hdenet.model.drift_baseline import N_BINS, SMOOTHING, baselines
 from hdenet.model.predictions import Predictions, label_text
-from hdenet.model.review import usual_ranges
 from hdenet.model.schema import Card
 
 MISSING, UNUSUAL = N_BINS, N_BINS + 1

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, partial, reduce
+from functools import partial, reduce
 from operator import iadd
 from typing import Any
 
@@ -13,31 +13,32 @@ from numpy.typing import NDArray
 from hdenet.errors import CellError, DataError, Problem
 from hdenet.model import times
 from hdenet.model.categories import Codes
+from hdenet.model.cell_checks import CellChecker, Encoded
 from hdenet.model.cells import (
     Cells,
     Floats,
     as_floats,
     cell_of,
+    packed,
     plain_numbers,
     read_cells,
     read_numbers,
     refused,
+    slabs,
     why_refused,
     without_tokens,
 )
 from hdenet.model.notation import PLAIN, Notation
 from hdenet.model.numbers import to_number
-from hdenet.model.review import Encoded, Review
 from hdenet.model.schema import CategoryColumn, NumberColumn, Schema, TimeColumn
 from hdenet.model.zones import find_zone
-
-_REMEMBERED_TIMES = 1 << 14
 
 
 class Encoder:
     def __init__(self, schema: Schema) -> None:
-        self.columns = schema.graph_columns
+        self.columns, self.target = schema.graph_columns, schema.target
         self.names = [column.name for column in self.columns]
+        self.table_order = tuple(column.name for column in schema.columns)
         self.positions = {name: j for j, name in enumerate(self.names)}
         self._plain = Notation(na_tokens=frozenset(schema.na_tokens))
         self._numbers = [c for c in self.columns if isinstance(c, NumberColumn)]
@@ -46,7 +47,7 @@ class Encoder:
             find_zone(zone)  # so that a zone which this host lacks fails when the model loads
         self._codes = self._build_codes(self._plain)
         self._n_measures = len(self.columns) - len(self._codes)
-        self._review = Review(self.columns)
+        self._check = CellChecker(self.columns)
 
     def encode(
         self,
@@ -56,28 +57,21 @@ class Encoder:
         strict: bool = False,
         keep_going: bool = False,
         failed: dict[int, Problem] | None = None,
-        numbers_are_plain: bool = False,
+        is_validated: bool = False,
     ) -> Encoded:
-        """Read and review `columns`, given in the order of `names`.
+        """Read and check `columns`, given in the order of `names`.
 
-        `numbers_are_plain` vouches that the number columns are lists of numbers and None.
+        `is_validated` vouches that the number columns hold no booleans, which spares a check.
         """
         notation = self._with_tokens(notation)
-        return self._review(
-            self._read(columns, notation, numbers_are_plain),
+        return self._check(
+            self._read(columns, notation, is_validated),
             lambda row, j: cell_of(columns[j], row),
             partial(self.reader, notation=notation),
             strict=strict,
             keep_going=keep_going,
             failed=failed,
         )
-
-    def encode_parsed(
-        self, values: Floats, cell_at: Callable[[int, int], object], strict: bool
-    ) -> Encoded:
-        """Review values that a parser has made from plain numbers and `primitive_reader`."""
-        self._drop_tokens(values.T, self._plain)
-        return self._review(values, cell_at, self.reader, strict=strict)
 
     def values(
         self, columns: Sequence[Cells], notation: Notation, rows: NDArray[np.bool_]
@@ -92,12 +86,6 @@ class Encoder:
                 reason = why_refused(cell_of(cells, row), self.reader(j, notation))
                 raise DataError.of([Problem(row, self.names[j], reason)])
         return values
-
-    def primitive_reader(self, j: int, notation: Notation) -> Callable[[Any], float]:
-        """For one body's JSON cells in a time or category column. A bad one raises `CellError`."""
-        if j >= self._n_measures:
-            return self._codes[j - self._n_measures].__getitem__
-        return lru_cache(_REMEMBERED_TIMES, typed=True)(self.reader(j, self._with_tokens(notation)))
 
     def reader(self, j: int, notation: Notation = PLAIN) -> Callable[[Any], float]:
         """What gives one cell of a column its value."""
@@ -120,21 +108,31 @@ class Encoder:
         return [Codes(c.categories, notation, c.exact_only, c.are_codes) for c in categorical]
 
     def _read(
-        self, columns: Sequence[Cells], notation: Notation, numbers_are_plain: bool = False
+        self, columns: Sequence[Cells], notation: Notation, is_validated: bool = False
     ) -> Floats:
+        in_blocks = {*map(type, columns)} <= {list, tuple}
+        runs = slabs(columns) if in_blocks else [columns]
+        parts = [self._read_run(run, notation, in_blocks, is_validated) for run in runs]
+        return (parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)).T
+
+    def _read_run(
+        self, columns: Sequence[Cells], notation: Notation, in_blocks: bool, is_validated: bool
+    ) -> Floats:
+        """[n_columns, n_rows]. Python's cells are read `in_blocks`, of numbers and of categories.
+
+        A call for each column would cost a one-row request more than the graph does.
+        """
         n_rows, n_numbers, n_measures = len(columns[0]), len(self._numbers), self._n_measures
         values = np.empty((len(columns), n_rows))
-        # Python cells are read in two blocks, because a call for each column would cost a
-        # one-row request more than the graph does.
-        in_blocks = {*map(type, columns)} <= {list, tuple}
-
         block = None
         if in_blocks:
             cells = _chained(columns[:n_numbers])
-            block = as_floats(cells) if numbers_are_plain else plain_numbers(cells, notation)
+            block = packed(cells) if is_validated else None
+            block = plain_numbers(cells, notation) if block is None else block
         if block is not None:
             values[:n_numbers] = block.reshape(n_numbers, n_rows)
-            self._drop_tokens(values, notation)
+            if notation.na_tokens:
+                values[:n_numbers] = without_tokens(values[:n_numbers], notation)
         else:
             for j, number in enumerate(self._numbers):
                 values[j] = read_numbers(columns[j], _number_notation(number, notation))
@@ -152,15 +150,10 @@ class Encoder:
                 look_ups = (codes.__getitem__ for codes in all_codes)
                 found = as_floats(_chained(map(map, look_ups, columns[n_measures:])))
                 values[n_measures:] = found.reshape(len(all_codes), n_rows)
-                return values.T
+                return values
         for j, codes in enumerate(all_codes, n_measures):
             values[j] = read_cells(columns[j], codes.read)
-        return values.T
-
-    def _drop_tokens(self, by_column: Floats, notation: Notation) -> None:
-        if notation.na_tokens:
-            numbers = by_column[: len(self._numbers)]
-            numbers[:] = without_tokens(numbers, notation)
+        return values
 
 
 def _chained(columns: Iterable[Iterable[Any]]) -> list[Any]:

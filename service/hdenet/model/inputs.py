@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hdenet.model.calendar import PARTS, calendar_parts
+from hdenet.model.cell_checks import usual_ranges
 from hdenet.model.cells import Floats
-from hdenet.model.review import usual_ranges
 from hdenet.model.schema import FIRST_CATEGORY_NODE, MISSING_NODE, NumberColumn, Schema, TimeColumn
 
 Inputs = dict[str, NDArray[Any]]

@@ -80,6 +80,11 @@ def _hint(name: str, spare: Sequence[str]) -> str:
     twins = [other for other in spare if squash(other) == squash(name)]
     if len(twins) > 1:
         return f" (it could be any of {listing(twins)})"
-    folded = {fold(other): other for other in spare if len(other) <= _MAX_NEAR_LENGTH}
-    near = difflib.get_close_matches(fold(name), folded, n=1)
-    return f" (the nearest name is {quote(folded[near[0]])})" if near else ""
+    near = nearest(name, spare)
+    return f" (the nearest name is {quote(near)})" if near else ""
+
+
+def nearest(name: str, others: Sequence[str]) -> str | None:
+    folded = {fold(other): other for other in others if len(other) <= _MAX_NEAR_LENGTH}
+    near = difflib.get_close_matches(fold(name[: 2 * _MAX_NEAR_LENGTH]), folded, n=1)
+    return folded[near[0]] if near else None

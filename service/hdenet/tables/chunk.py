@@ -1,7 +1,7 @@
 """A run of a table's rows, and the options it was read with."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -26,6 +26,8 @@ class ReadOptions:
     """Whether columns besides `expected` are needed."""
     keep_going: bool = False
     """Whether a row that cannot be read is marked as failed, rather than raising."""
+    check_rows: Callable[[int], None] = lambda _: None
+    """Raises if a JSON or Arrow table may not have this many rows."""
 
 
 @dataclass

@@ -13,8 +13,8 @@ from typing import NamedTuple, TextIO
 from hdenet.errors import DataError
 from hdenet.model.cells import joined
 from hdenet.tables.chunk import Chunk, ReadOptions
-from hdenet.tables.grid import Grid
 from hdenet.tables.header import N_HEAD_ROWS, Header, find_header
+from hdenet.tables.rows import RowReader
 
 _DELIMITERS = ",\t;|"
 _BLOCK_CHARACTERS = 1 << 22
@@ -32,15 +32,15 @@ def read_delimited(text: TextIO, options: ReadOptions) -> Iterator[Chunk]:
     delimiter, header, n_lines = _find_layout(text, options)
     has_semicolons = delimiter == ";" and len(header.names) > 1
     notation = replace(options.notation, has_semicolons=has_semicolons)
-    grid, skipped = Grid(header, keep_going=options.keep_going), header.skipped
+    reader, skipped = RowReader(header, keep_going=options.keep_going), header.skipped
     while True:
         block = text.read(_BLOCK_CHARACTERS) + text.readline()
-        chunk = _read_regular(block, delimiter, grid, n_lines)
+        chunk = _read_regular(block, delimiter, reader, n_lines)
         if chunk is not None:
             n_lines += chunk.n_rows
         else:
             records = _Records(block, text, delimiter, header.row_width, n_lines)
-            chunk = grid.chunk(records)
+            chunk = reader.chunk(records)
             chunk.columns = [pa.array([c or None for c in cs], pa.string()) for cs in chunk.columns]
             n_lines = records.n_lines
         chunk.skipped.update(skipped)
@@ -117,13 +117,13 @@ def _trimmed(lines: Sequence[str], delimiter: str) -> Sequence[str]:
     return [f'"{line}"\n' if _ROW_COUNT.fullmatch(line) else f"{line}\n" for line in stripped]
 
 
-def _read_regular(block: str, delimiter: str, grid: Grid, n_lines: int) -> Chunk | None:
+def _read_regular(block: str, delimiter: str, reader: RowReader, n_lines: int) -> Chunk | None:
     """Let Arrow read a block in which every line is one whole record; None for any other block."""
     import pyarrow as pa
     import pyarrow.compute as pc
     import pyarrow.csv
 
-    header, line_end = grid.header, "\n" if "\n" in block else "\r"
+    header, line_end = reader.header, "\n" if "\n" in block else "\r"
     last_line = block[block.rfind(line_end, 0, -1) + 1 :]
     if '"' in block and (_has_padded_quotes(block, delimiter) or last_line.count('"') % 2):
         return None
@@ -149,15 +149,15 @@ def _read_regular(block: str, delimiter: str, grid: Grid, n_lines: int) -> Chunk
             return None
         if any(spare.null_count < n_rows for spare in columns[width:]):
             return None
-        header_cells = pa.array(grid.header_cells, pa.string())
-        if pc.is_in(columns[grid.last_named], header_cells).true_count:
+        header_cells = pa.array(reader.header_cells, pa.string())
+        if pc.is_in(columns[reader.last_named], header_cells).true_count:
             return None
         blank = pa.scalar(True)
         for column in columns:
             blank = pc.and_(blank, pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(True))
             if not blank.true_count:
                 last_row = next(csv.reader(_trimmed([last_line], delimiter), delimiter=delimiter))
-                if not grid.ends_in_record(last_row):
+                if not reader.ends_in_record(last_row):
                     return None
                 lines = range(n_lines + 1, n_lines + 1 + n_rows)
                 return Chunk(header.names, columns[:width], n_rows, lines=lines)

@@ -19,8 +19,8 @@ from hdenet.tables.archives import ZIP, unpacked
 from hdenet.tables.arff_files import ARFF_START, read_arff
 from hdenet.tables.chunk import CHUNK_CELLS, Chunk, ReadOptions, check_width
 from hdenet.tables.delimited import read_delimited
-from hdenet.tables.evidence import settle
 from hdenet.tables.json_files import JSON_START, read_json
+from hdenet.tables.notation_detection import detect_notation
 from hdenet.tables.sheets import read_sheet
 from hdenet.tables.totals import without_totals
 
@@ -58,7 +58,7 @@ def read_chunks(file: BinaryIO, options: ReadOptions) -> Iterator[Chunk]:
             chunks = read_sheet(table, options)
         else:
             chunks = read_text(table, options)
-        yield from settled(chunks, options)
+        yield from finished(chunks, options)
 
 
 def read_text(file: BinaryIO, options: ReadOptions, *, is_csv: bool = False) -> Iterator[Chunk]:
@@ -113,7 +113,7 @@ def read_whole(chunks: Iterator[Chunk]) -> Chunk:
     )
 
 
-def settled(chunks: Iterator[Chunk], options: ReadOptions) -> Iterator[Chunk]:
+def finished(chunks: Iterator[Chunk], options: ReadOptions) -> Iterator[Chunk]:
     """Number the chunks, give each the notation proved so far, and drop a last row of totals."""
     return without_totals(_with_notation(chunks, options), keep_going=options.keep_going)
 
@@ -124,7 +124,7 @@ def _with_notation(chunks: Iterator[Chunk], options: ReadOptions) -> Iterator[Ch
         needed = chunk.columns
         if not options.all_columns:
             needed = [needed[i] for i in locate(options.expected, chunk.names) if i is not None]
-        chunk.notation = notation = settle(notation or chunk.notation, needed)
+        chunk.notation = notation = detect_notation(notation or chunk.notation, needed)
         chunk.first_row = n_rows
         n_rows += chunk.n_rows
         yield chunk

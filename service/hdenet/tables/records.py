@@ -24,7 +24,10 @@ def pick(records: Sequence[Mapping[str, Any]], wanted: Sequence[str]) -> list[Ce
 def from_records(
     records: Sequence[Any], wanted: Sequence[str], errors: dict[int, Problem] | None = None
 ) -> list[Cells]:
-    """The wanted columns. A row that lacks one raises, or is noted in `errors` and left blank."""
+    """The wanted columns. A row that lacks one raises, or is noted in `errors`.
+
+    It then keeps the cells that it has, by which its owner will know it.
+    """
     if all(type(record) is dict for record in records):
         try:
             return pick(records, wanted)
@@ -37,7 +40,11 @@ def from_records(
         found = matcher.match(record)
         if found.absent:
             problems += [Problem(row, name, text) for name, text in found.absent]
-        rows.append(blank if found.absent else [record[key] for key in found.keys])
+            rows.append(
+                list(map(record.get, wanted)) if record and isinstance(record, dict) else blank
+            )
+        else:
+            rows.append([record[key] for key in found.keys])
         if errors is None and len(problems) >= MAX_PROBLEMS:
             break
     _report(problems, errors)
@@ -45,13 +52,12 @@ def from_records(
 
 
 def from_lists(
-    header: object, rows: object, wanted: Sequence[str], errors: dict[int, Problem] | None = None
+    header: list[str],
+    rows: list[Any],
+    wanted: Sequence[str],
+    errors: dict[int, Problem] | None = None,
 ) -> list[Cells]:
     """The wanted columns of a header and rows of cells, with `errors` as in `from_records`."""
-    if not isinstance(header, list) or not all(isinstance(name, str) for name in header):
-        raise DataError('"columns" must be a list of names')
-    if not isinstance(rows, list):
-        raise DataError('"data" must be a list of rows')
     positions = names.find(wanted, header)
     problems, whole = [], []
     blank = [None] * len(header)

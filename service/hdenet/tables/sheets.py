@@ -6,8 +6,8 @@ from typing import BinaryIO
 
 from hdenet.errors import DataError, HdenetError, listing, quote
 from hdenet.tables.chunk import Chunk, ReadOptions
-from hdenet.tables.grid import Grid
 from hdenet.tables.header import N_HEAD_ROWS, find_header
+from hdenet.tables.rows import RowReader
 
 
 def read_sheet(file: BinaryIO, options: ReadOptions) -> Iterator[Chunk]:
@@ -37,6 +37,6 @@ def read_sheet(file: BinaryIO, options: ReadOptions) -> Iterator[Chunk]:
         [cell.value if type(cell) is CellError else cell for cell in row]
         for row in sheets[title].to_python(preserve_errors=True)[header.end :]
     )
-    chunk = Grid(header, keep_going=options.keep_going).chunk(enumerate(rows, first_line))
+    chunk = RowReader(header, keep_going=options.keep_going).chunk(enumerate(rows, first_line))
     chunk.skipped.update(header.skipped)
     yield replace(chunk, notation=options.notation)

@@ -1,1 +1,4 @@
-"""From a fitted network to one ONNX file."""
+"""From a fitted network to one ONNX file.
+
+`export` builds a `graph` of the `first_layer` and the other `layers`, checks it and seals it.
+"""

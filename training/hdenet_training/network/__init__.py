@@ -1,1 +1,6 @@
-"""HDE-Net in torch, and how it is fitted."""
+"""HDE-Net in torch, and how it is fitted.
+
+A `routing` (with `bins` and `capacity`) weighs a column's nodes in the `ball`. `embeddings` sums
+them, and `hde_net` reads the sums. `fitting` trains that on `examples`, by `optimization` and
+`soap`, on the `hardware` and within the `deadline`, and ends with `calibration`.
+"""

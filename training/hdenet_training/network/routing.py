@@ -8,13 +8,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hdenet.model.cells import Floats
-from hdenet_training.compiler.graph import Graph
 from hdenet_training.network import bins
 from hdenet_training.network.capacity import capacity
 from hdenet_training.recipes import Recipe
@@ -27,6 +27,12 @@ _MAX_SAMPLE_ROWS = 50_000
 _NARROWEST_BIN = 1e-12
 MAX_BIN_NODES = 8192
 """For one routing over all columns, so that a wide table gets coarser bins, not a huge model."""
+
+
+class Graph(Protocol):
+    """What a routing needs of the compiler's graph."""
+
+    def op(self, kind: str, *operands: Any) -> str: ...
 
 
 @dataclass

@@ -1,1 +1,1 @@
-"""The page that `hdenet train --report` writes."""
+"""The HTML report: `page` runs the `analysis`, draws the `figures` and fills the template."""

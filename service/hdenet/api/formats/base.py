@@ -1,0 +1,109 @@
+"""What every protocol shares."""
+
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+
+import orjson
+from fastapi import Response
+
+from hdenet.api.formats import json_body
+from hdenet.api.schemas import PredictQuery
+from hdenet.errors import HdenetError, LimitError, UnsupportedError, quote, shorten
+from hdenet.model.encoding import Encoder
+from hdenet.model.predictions import Predictions
+from hdenet.serving.loaded_model import LoadedModel
+from hdenet.serving.settings import Settings
+from hdenet.tables.chunk import Chunk, ReadOptions
+from hdenet.tables.reading import finished, read_text, read_whole
+
+JSON, CSV, ARROW = b"application/json", b"text/csv", b"application/vnd.apache.arrow.stream"
+
+# `curl -d` calls its JSON a form, a browser's `fetch` calls it plain text, and some send no type.
+_JSON_TYPES = {JSON, b"", b"application/x-www-form-urlencoded", b"text/plain"}
+_CSV_TYPES = {CSV, b"application/csv", b"text/tab-separated-values"}
+_STATUS_HEADERS = {
+    401: {"www-authenticate": "Bearer"},
+    503: {"retry-after": "1"},
+}
+_LONGEST_MESSAGE = 600
+
+
+class Format(ABC):
+    """One request in one protocol: the scorer's `Job`."""
+
+    explain = keep_going = False  # only the native reply has a place for either
+
+    def __init__(
+        self, headers: dict[bytes, bytes], query: PredictQuery, settings: Settings
+    ) -> None:
+        self.headers, self.query, self.settings = headers, query, settings
+        self.body = b""
+        self.skipped: Mapping[str, int] = {}
+        """The lines of a CSV that were no records, by kind."""
+
+    @abstractmethod
+    def read(self, encoder: Encoder, *, may_block: bool) -> Chunk: ...
+
+    @abstractmethod
+    def write(self, predictions: Predictions, model: LoadedModel) -> Response: ...
+
+    @staticmethod
+    @abstractmethod
+    def describe(error: HdenetError, message: str) -> tuple[object, int]:
+        """An error's body and status in this protocol."""
+
+    @classmethod
+    def refuse(cls, error: HdenetError) -> Response:
+        content, status = cls.describe(error, shorten(str(error), _LONGEST_MESSAGE))
+        return Response(to_json(content), status, _STATUS_HEADERS.get(status), JSON.decode())
+
+    def media_type(self, *accepted: bytes) -> bytes:
+        """Which of the `accepted` the body is."""
+        sent = self.headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
+        is_json = sent in _JSON_TYPES or sent.endswith(b"+json")
+        meant = JSON if is_json else CSV if sent in _CSV_TYPES else sent
+        if meant not in accepted:
+            choices = b" or ".join(accepted).decode()
+            raise UnsupportedError(f"cannot read {quote(sent.decode('latin_1'))}; send {choices}")
+        return meant
+
+    def check_rows(self, n_rows: int) -> None:
+        json_body.check_rows(n_rows, self.settings.max_rows)
+        if self.explain and n_rows > self.settings.max_explain_rows:
+            raise LimitError(
+                f"at most {self.settings.max_explain_rows} rows are explained in one request "
+                "(--max-explain-rows)"
+            )
+
+    def read_options(self, encoder: Encoder) -> ReadOptions:
+        return ReadOptions(
+            encoder.names,
+            self.query.notation,
+            max_columns=self.settings.max_columns,
+            keep_going=self.keep_going,
+            check_rows=self.check_rows,
+        )
+
+    def skipped_headers(self) -> dict[str, str]:
+        n_others = sum(self.skipped.get(kind, 0) for kind in ("header", "totals", "footer"))
+        counts = {"x-blank-rows": self.skipped.get("blank"), "x-skipped-rows": n_others}
+        return {name: str(n) for name, n in counts.items() if n}
+
+    def read_csv(self, encoder: Encoder, *, may_block: bool) -> Chunk:
+        json_body.check_length(self.body, may_block=may_block)
+        charset = self.headers.get(b"content-type", b"").lower().partition(b"charset=")[2]
+        encoding = self.query.encoding or charset.partition(b";")[0].strip(b'" ').decode("latin_1")
+        options = replace(self.read_options(encoder), encoding=encoding or None, keep_going=False)
+        chunks: list[Chunk] = []
+        for chunk in finished(read_text(io.BytesIO(self.body), options, is_csv=True), options):
+            chunks.append(chunk)
+            self.check_rows(chunk.first_row + chunk.n_rows)
+        table = read_whole(iter(chunks))
+        self.skipped = table.skipped
+        return replace(table, names=encoder.names, columns=table.select(encoder.names))
+
+
+def to_json(content: object) -> bytes:
+    return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)

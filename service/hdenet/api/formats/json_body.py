@@ -1,0 +1,111 @@
+"""Parsing a JSON body, with the limits on rows and nesting checked before anything is built."""
+
+import codecs
+import re
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import numpy as np
+from pydantic_core import from_json
+
+from hdenet.api.formats import json_rows
+from hdenet.errors import MAX_PROBLEMS, HdenetError, LimitError
+from hdenet.model.cells import Cells
+from hdenet.model.encoding import Encoder
+from hdenet.serving.executors import HUGE_BODY
+from hdenet.serving.job import LongParseError
+from hdenet.serving.settings import Settings
+
+_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
+_BRACKETS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_OTHER_BYTES = bytes(set(range(256)) - set(b"[{]}"))
+_SLICE = 1 << 20
+
+
+class JsonBody:
+    def __init__(
+        self, body: bytes, settings: Settings, *, may_block: bool, holds_rows: bool = False
+    ) -> None:
+        """Unless it `holds_rows`, what lies at a row's depth may be something else."""
+        self._body, self._settings = body.removeprefix(codecs.BOM_UTF8), settings
+        self._may_block = may_block
+        self._n_containers = _count_containers(self._body)
+        if self._n_containers > settings.max_rows + MAX_PROBLEMS:
+            self._check_structure(settings.max_rows * (1 if holds_rows else 2))
+
+    def usual_columns(self, encoder: Encoder) -> list[Cells] | None:
+        body, settings = self._body, self._settings
+        columns = json_rows.read_columns(body, encoder, lambda n: check_rows(n, settings.max_rows))
+        if columns is None:
+            return None
+        # Extra keys were dropped unseen, but each one takes a colon and four more bytes.
+        most_keys = settings.max_columns * max(1, len(columns[0]))
+        if len(body) > 5 * most_keys and body.count(b":") > most_keys:
+            return None
+        if self._n_containers - len(columns[0]) >= settings.max_depth:
+            self._check_structure(None)
+        return columns
+
+    def parse(self) -> Any:
+        check_length(self._body, may_block=self._may_block)
+        if self._n_containers >= self._settings.max_depth:
+            self._check_structure(None)
+        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            return msgspec.json.decode(self._body)
+        try:  # the slower parser also takes the NaN and Infinity that Python clients send
+            return from_json(self._body)
+        except ValueError as error:
+            raise HdenetError(f"the body is not valid JSON: {error}{_advice(self._body)}") from None
+
+    def _check_structure(self, max_rows: int | None) -> None:
+        check_length(self._body, may_block=self._may_block)
+        try:
+            _check_brackets(self._body, self._settings.max_depth, max_rows)
+        except LimitError:  # the brackets may be inside strings, which take long to skip
+            _check_brackets(_STRING.sub(b"", self._body), self._settings.max_depth, max_rows)
+
+
+def check_length(text: bytes, *, may_block: bool) -> None:
+    if len(text) > HUGE_BODY and not may_block:
+        raise LongParseError
+
+
+def check_rows(n_rows: int, limit: int) -> None:
+    if n_rows > limit:
+        raise LimitError(f"the request has more than {limit} rows (--max-rows); send it in parts")
+
+
+def _count_containers(body: bytes) -> int:
+    """At least as many as the body has arrays and objects."""
+    if len(body) < 4096:
+        return body.count(b"{") + body.count(b"[")
+    # The two brackets differ in one bit, and NumPy counts ten times as fast as `bytes.count`.
+    codes = np.frombuffer(body, np.uint8)
+    pieces = (codes[start : start + _SLICE] for start in range(0, len(codes), _SLICE))
+    return sum(int(np.count_nonzero(piece | 0x20 == ord("{"))) for piece in pieces)
+
+
+def _check_brackets(body: bytes, max_depth: int, max_rows: int | None) -> None:
+    marks = np.frombuffer(body.translate(_BRACKETS, _OTHER_BYTES), np.int8)
+    depth = n_rows = 0
+    for start in range(0, len(marks), _SLICE):
+        piece = marks[start : start + _SLICE]
+        depths = depth + piece.cumsum(dtype=np.int32)
+        if depths.max() > max_depth:
+            raise LimitError(f"the JSON is nested over {max_depth} deep (--max-depth)")
+        depth = int(depths[-1])
+        if max_rows is not None:
+            # Rows lie at depth 2 in a bare list, and at depth 3 under a key.
+            row_depth = 2 if body[:64].lstrip().startswith(b"[") else 3
+            n_rows += int(np.count_nonzero((piece > 0) & (depths == row_depth)))
+            check_rows(n_rows, max_rows)
+
+
+def _advice(body: bytes) -> str:
+    start = body[:1024].lstrip()
+    if b"```" in start:
+        return "; send it without the code fence"
+    if re.search(rb"(^|\s)(//|/\*|# )", start):
+        return "; JSON has no comments, so remove any"
+    return "" if start[:1] in b"[{" else "; send CSV with `Content-Type: text/csv`"

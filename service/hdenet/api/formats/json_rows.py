@@ -1,0 +1,86 @@
+"""A shortcut from the usual JSON body to columns, which builds no object for each row.
+
+The usual body is a list of rows, bare or as `{"rows": [...]}`, that hold every column by its exact
+name. Any other is declined. Cells come out as they were sent: this parser judges none of them.
+"""
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import msgspec
+
+from hdenet.model.cells import Cells
+from hdenet.model.encoding import Encoder
+
+_OPENING = re.compile(rb'[ \t\r\n]*(\{[ \t\r\n]*"rows"[ \t\r\n]*:[ \t\r\n]*)?\[')
+_BETWEEN_ROWS = re.compile(rb"\}[ \t\r\n]*,(?=[ \t\r\n]*\{)")
+_PIECE_BYTES = 1 << 17
+_LONGEST_ROW, _LONGEST_SPACE = 1 << 20, 1 << 10  # so that no step holds the interpreter long
+_ORDERED_BYTES = 1 << 15  # from here on, it pays to look at the order of the keys
+
+
+def read_columns(
+    body: bytes, encoder: Encoder, check_rows: Callable[[int], None]
+) -> list[Cells] | None:
+    """The encoder's columns, or None if the body is not of the usual form."""
+    opening = _OPENING.match(body, 0, _LONGEST_SPACE)
+    if opening is None:
+        return None
+    start, end = opening.end(), body.rfind(b"]", -_LONGEST_SPACE)
+    if body[end:].translate(None, b" \t\r\n") != (b"]}" if opening[1] else b"]"):
+        return None
+    wanted, keys = tuple(encoder.names), encoder.table_order
+    cells: list[Any] = []
+    try:
+        pieces = iter([body[start - 1 : end + 1]] if len(body) < _ORDERED_BYTES else ())
+        if len(body) >= _ORDERED_BYTES:
+            keys = _key_order(next(_pieces(body, start, end, 1)), encoder) or keys
+            pieces = _pieces(body, start, end, _PIECE_BYTES)
+        decode, slices = _decoder(keys, wanted)
+        for piece in pieces:
+            for row in map(msgspec.structs.astuple, decode(piece)):
+                cells += row
+            check_rows(len(cells) // len(keys))
+    except (msgspec.DecodeError, UnicodeError, RecursionError, _DeclinedError):
+        return None
+    return list(map(cells.__getitem__, slices))
+
+
+class _DeclinedError(Exception):
+    pass
+
+
+@functools.lru_cache(maxsize=64)
+def _decoder(
+    keys: tuple[str, ...], wanted: tuple[str, ...]
+) -> tuple[Callable[[bytes], Any], list[slice]]:
+    """It takes keys in any order, and fastest in that of `keys`. Each slice is a wanted column."""
+    if re.search(r'["\\\x00-\x1f]', "".join(keys)):  # msgspec refuses such keys
+        raise _DeclinedError
+    fields = {f"c{i}": key for i, key in enumerate(keys)}
+    row = msgspec.defstruct("Row", list(fields), rename=fields, gc=False)
+    places = {key: i for i, key in enumerate(keys)}
+    slices = [slice(places[name], None, len(keys)) for name in wanted]
+    return msgspec.json.Decoder(list[row]).decode, slices  # type: ignore[valid-type]
+
+
+def _key_order(first_row: bytes, encoder: Encoder) -> tuple[str, ...] | None:
+    rows = msgspec.json.decode(first_row, type=list[dict[str, msgspec.Raw]])
+    keys = tuple(key for key in rows[0] if key in encoder.positions) if rows else ()
+    return keys if len(keys) == len(encoder.names) else None
+
+
+def _pieces(body: bytes, start: int, end: int, size: int) -> Iterator[bytes]:
+    """The rows, as lists of a little over `size` bytes.
+
+    A cut inside a string or a cell is harmless: the piece that ends there is not valid JSON.
+    """
+    view = memoryview(body)
+    while cut := _BETWEEN_ROWS.search(body, start + size, min(end, start + _LONGEST_ROW)):
+        yield b"".join((b"[", view[start : cut.start() + 1], b"]"))
+        start = cut.end()
+    if end - start > _LONGEST_ROW:
+        raise _DeclinedError
+    yield b"".join((b"[", view[start:end], b"]"))

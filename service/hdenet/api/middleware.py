@@ -1,0 +1,71 @@
+"""Pure ASGI middleware, which costs a request far less than `@app.middleware` does."""
+
+import hashlib
+import hmac
+import re
+from time import perf_counter
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from hdenet.api.access_log import record
+from hdenet.api.formats.base import Format
+from hdenet.api.formats.mlflow import Mlflow
+from hdenet.api.formats.native import Native
+from hdenet.api.formats.open_inference import OpenInference
+from hdenet.errors import UnauthorizedError
+from hdenet.serving.service import Service
+from hdenet.serving.settings import Settings
+
+_FORMATS: dict[str, type[Format]] = {
+    "predict": Native,
+    "infer": OpenInference,
+    "invocations": Mlflow,
+}
+_KEYLESS = re.compile(
+    r"(/(healthz|readyz|ping|health|v2/health/(live|ready)|docs/?|favicon\.ico|static/.*|))?"
+)
+
+
+def format_of(path: str) -> type[Format] | None:
+    """The protocol, if the path is a prediction's."""
+    return _FORMATS.get(path.rpartition("/")[2])
+
+
+class StartService:
+    """Starts it with the lifespan or, since a mounted app gets none, with the first request."""
+
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not self._service.is_started:
+            self._service.start()
+        await self._app(scope, receive, send)
+
+
+class RequireKey:
+    """Guards every path but the probes and the static files."""
+
+    def __init__(self, app: ASGIApp, key: bytes, settings: Settings) -> None:
+        self._app, self._settings = app, settings
+        # Digests are compared, so that not even the key's length shows in the time taken.
+        self._digest = hashlib.sha256(key).digest()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started, headers = perf_counter(), dict(scope["headers"])
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        if self._has_key(headers) or _KEYLESS.fullmatch(path):
+            return await self._app(scope, receive, send)
+        protocol = format_of(path) if scope["method"] == "POST" else None
+        error = UnauthorizedError("send the API key as `Authorization: Bearer` or `X-API-Key`")
+        response = (protocol or Native).refuse(error)
+        record(response, headers, started, self._settings, is_prediction=bool(protocol))
+        return await response(scope, receive, send)
+
+    def _has_key(self, headers: dict[bytes, bytes]) -> bool:
+        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+        offered = [headers.get(b"x-api-key", b""), token if scheme.lower() == b"bearer" else b""]
+        digests = (hashlib.sha256(key.strip()).digest() for key in offered)
+        return sum(hmac.compare_digest(digest, self._digest) for digest in digests) > 0

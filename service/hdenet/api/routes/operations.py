@@ -1,0 +1,28 @@
+"""The probes and the metrics."""
+
+from fastapi import FastAPI, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from hdenet.errors import BusyError
+from hdenet.serving.service import Service
+
+
+def add_routes(app: FastAPI, service: Service) -> None:
+    @app.get("/healthz", tags=["operations"])
+    @app.get("/v2/health/live", include_in_schema=False)
+    async def live() -> dict[str, bool]:
+        return {"live": True}
+
+    @app.get("/readyz", tags=["operations"], responses={503: {"description": "Not ready."}})
+    @app.get("/v2/health/ready", include_in_schema=False)
+    @app.get("/ping", include_in_schema=False)
+    @app.get("/health", include_in_schema=False)
+    async def ready() -> dict[str, bool]:
+        if not service.is_ready:
+            raise BusyError("shutting down" if service.is_draining else "no model is loaded")
+        return {"live": True, "ready": True}
+
+    @app.get("/metrics", tags=["operations"], response_class=Response)
+    def metrics() -> Response:
+        """Prometheus metrics."""
+        return Response(service.exposition.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,103 @@
+"""The prediction routes. Each names its wire format, and all share `answer`."""
+
+from collections.abc import Callable, Coroutine
+from time import perf_counter
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Query, Request, Response
+from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect
+
+from hdenet.api.access_log import record
+from hdenet.api.body import read_body
+from hdenet.api.formats.base import ARROW, CSV, Format
+from hdenet.api.formats.mlflow import Mlflow
+from hdenet.api.formats.native import Native
+from hdenet.api.formats.open_inference import OpenInference
+from hdenet.api.schemas import ErrorReply, PredictQuery, PredictReply, parse_query
+from hdenet.errors import HdenetError, InternalError
+from hdenet.serving.service import Service
+
+DEFAULT_PATH, NAMED_PATH = "/predict", "/models/{name}/predict"
+TABLES = {CSV.decode(): {"schema": {"type": "string"}}, ARROW.decode(): {}}
+
+_ROUTES: dict[str, type[Format]] = {
+    DEFAULT_PATH: Native,
+    NAMED_PATH: Native,
+    "/v2/models/{name}/infer": OpenInference,
+    "/v2/models/{name}/versions/{version}/infer": OpenInference,
+    "/invocations": Mlflow,
+    "/models/{name}/invocations": Mlflow,
+}
+_NO_QUERY = PredictQuery()
+_ERRORS = {
+    400: "The body or the query is malformed.",
+    401: "The API key is absent or wrong.",
+    404: "No such model.",
+    408: "The upload stalled.",
+    413: "The request is past a limit.",
+    415: "The content type is not supported.",
+    422: "A row cannot be scored.",
+    503: "The server is overloaded; see Retry-After.",
+}
+
+
+async def answer(request: Request, service: Service, protocol: type[Format]) -> Response:
+    started, headers = perf_counter(), dict(request.scope["headers"])
+    model = None
+    error: Exception | None = None
+    try:
+        model = service.registry.find(**request.path_params)
+        query = parse_query(request.scope["query_string"])
+        ticket = service.capacity.enter(explains=query.explain)
+        try:
+            job = protocol(headers, query, service.settings)
+            job.body = await read_body(request, headers, service, ticket)
+            response = await service.scorer.score(model, job)
+        finally:
+            service.capacity.leave(ticket)
+    except ClientDisconnect:
+        return Response(status_code=400)  # nobody is left to read it
+    except HdenetError as refusal:
+        response, error = protocol.refuse(refusal), refusal.with_traceback(None)
+    except Exception as fault:
+        failure = InternalError("internal error; the log has it by request id")
+        response, error = protocol.refuse(failure), fault
+    record(response, headers, started, service.settings, model, error)
+    return response
+
+
+class PredictionRoute(APIRoute):
+    """Skips FastAPI's dependency solving, which costs as much as scoring a row does.
+
+    The endpoint's signature still declares the query, and `answer` validates it.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return super().get_route_handler() if self.dependencies else self.endpoint
+
+
+def add_routes(app: FastAPI, service: Service) -> None:
+    responses: dict[int | str, dict[str, Any]] = {200: {"content": TABLES}}
+    responses |= {code: {"description": why, "model": ErrorReply} for code, why in _ERRORS.items()}
+    for path, protocol in _ROUTES.items():
+        app.router.add_api_route(
+            path,
+            _endpoint(service, protocol),
+            methods=["POST"],
+            route_class_override=PredictionRoute,
+            include_in_schema=protocol is Native,
+            tags=["predict"],
+            response_model=PredictReply,
+            response_description="One prediction for each row, in order.",
+            responses=responses,
+        )
+
+
+def _endpoint(service: Service, protocol: type[Format]) -> Callable[..., Any]:
+    async def predict(
+        request: Request, _: Annotated[PredictQuery, Query()] = _NO_QUERY
+    ) -> Response:
+        return await answer(request, service, protocol)
+
+    return predict

@@ -1,0 +1,95 @@
+"""The Pydantic models of a prediction's query and replies. Each model's row is its validator's."""
+
+import functools
+from typing import Any, Literal
+from urllib.parse import parse_qsl
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from hdenet.errors import HdenetError, listing, quote
+from hdenet.model.names import nearest
+from hdenet.model.notation import PLAIN, Notation
+from hdenet.model.schema import DateOrder, DecimalMark, Label
+
+
+class PredictQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    explain: bool = Field(default=False, description="Add each column's contribution.")
+    on_error: Literal["request", "row"] = Field(
+        default="request",
+        description="With `row`, good rows are scored and a bad row's place holds its error.",
+    )
+    decimal: DecimalMark | None = Field(
+        default=None, description="The decimal mark of numbers in text."
+    )
+    date_order: DateOrder | None = Field(default=None, description="The order in 01/02/2024.")
+    encoding: str | None = Field(default=None, description="Of a CSV body, in place of `charset=`.")
+
+    @field_validator("on_error", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: Any) -> Any:
+        return value.lower() if isinstance(value, str) else value
+
+    @functools.cached_property
+    def notation(self) -> Notation:
+        return Notation(self.decimal, self.date_order) if self.decimal or self.date_order else PLAIN
+
+
+@functools.lru_cache(maxsize=64)  # callers repeat theirs
+def parse_query(query_string: bytes) -> PredictQuery:
+    given = dict(parse_qsl(query_string.decode("latin_1"), keep_blank_values=True))
+    try:
+        return PredictQuery.model_validate(given)
+    except ValidationError as errors:
+        error, known = errors.errors()[0], list(PredictQuery.model_fields)
+    name = str(error["loc"][0])
+    if error["type"] != "extra_forbidden":
+        raise HdenetError(f"the query's {name} is {quote(error['input'])}: {error['msg']}")
+    near = nearest(name, known)
+    hint = f"the nearest name is {quote(near)}" if near else f"it takes {listing(known)}"
+    raise HdenetError(f"the query has no parameter {quote(name)} ({hint})")
+
+
+# These describe the replies in /docs. `formats.json_replies` writes them, from templates.
+class Explanation(BaseModel):
+    label: Label | None = Field(
+        default=None, description="The class whose probability is explained."
+    )
+    baseline: float
+    contributions: dict[str, float]
+
+
+class _Scored(BaseModel):
+    warnings: list[str] = []
+    explanation: Explanation | None = None
+
+
+class Classification(_Scored):
+    label: Label
+    probabilities: dict[str, float]
+
+
+class Regression(_Scored):
+    value: float
+
+
+class FailedRow(BaseModel):
+    error: str
+
+
+class PredictReply(BaseModel):
+    model: str
+    version: str
+    predictions: list[Classification | Regression | FailedRow]
+
+
+class Detail(BaseModel):
+    row: int | None
+    column: str | None
+    problem: str
+
+
+class ErrorReply(BaseModel):
+    error: str
+    details: list[Detail]

@@ -1,0 +1,107 @@
+"""Finding the bad and the unusual among cells that have been read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hdenet.errors import MAX_PROBLEMS, DataError, Problem, quote
+from hdenet.model import times
+from hdenet.model.cells import Floats, refused, why_refused
+from hdenet.model.schema import CategoryColumn, Column, TimeColumn
+
+MAX_WARNINGS_PER_ROW = 20
+
+
+@dataclass(slots=True)
+class Encoded:
+    values: Floats
+    """[n_rows, n_columns] in graph order: numbers, seconds and category indices; NaN is missing."""
+    warnings: dict[int, list[str]] = field(default_factory=dict)
+    errors: dict[int, Problem] = field(default_factory=dict)
+    """Rows that cannot be scored. They have no place in `values`."""
+
+
+class CellChecker:
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        self._low, self._high = usual_ranges(columns)
+        self._may_be_missing = np.array([column.missing_share > 0 for column in columns])
+
+    def __call__(
+        self,
+        values: Floats,
+        cell_at: Callable[[int, int], object],
+        reader_of: Callable[[int], Callable[[Any], float]],
+        *,
+        strict: bool,
+        keep_going: bool = False,
+        failed: dict[int, Problem] | None = None,
+    ) -> Encoded:
+        """A bad cell raises `DataError`, or with `keep_going` marks its row.
+
+        `strict` makes an unusual value a bad one. `failed` rows are already known to be bad.
+        """
+        is_usual = values >= self._low
+        is_usual &= values <= self._high
+        if (n_usual := np.count_nonzero(is_usual)) < is_usual.size:
+            is_usual |= np.isnan(values) & self._may_be_missing
+            n_usual = np.count_nonzero(is_usual)
+        if n_usual == is_usual.size and not failed:
+            return Encoded(values)
+
+        rows = np.flatnonzero(~is_usual.all(axis=1))
+        flagged, unreadable = ~is_usual[rows], refused(values[rows])
+        bad = flagged if strict else unreadable
+
+        def problem(i: int, j: int) -> Problem:
+            row, column = int(rows[i]), self._columns[j]
+            if unreadable[i, j]:
+                return Problem(row, column.name, why_refused(cell_at(row, j), reader_of(j)))
+            return Problem(row, column.name, _why_unusual(column, values[row, j], cell_at(row, j)))
+
+        is_bad = np.asarray(bad.any(axis=1))
+        if is_bad.any() and not keep_going:
+            first = np.flatnonzero(is_bad)[:MAX_PROBLEMS]
+            cells = np.argwhere(bad[first])[:MAX_PROBLEMS].tolist()
+            raise DataError.of([problem(first[i], j) for i, j in cells])
+        errors, warnings = dict(failed or {}), {}
+        for i, row in enumerate(rows.tolist()):
+            if row in errors:
+                continue
+            if is_bad[i]:
+                errors[row] = problem(i, int(bad[i].argmax()))
+                continue
+            found = flagged[i].nonzero()[0].tolist()
+            warnings[row] = notes = [_warning(problem(i, j)) for j in found[:MAX_WARNINGS_PER_ROW]]
+            if len(found) > MAX_WARNINGS_PER_ROW:
+                notes.append(f"and {len(found) - MAX_WARNINGS_PER_ROW} more columns")
+        return Encoded(np.delete(values, list(errors), 0) if errors else values, warnings, errors)
+
+
+def usual_ranges(columns: Sequence[Column]) -> Floats:
+    """[2, n_columns]: the lowest and highest values that get no warning."""
+    return np.array(list(map(_usual_range, columns)), float).reshape(-1, 2).T.copy()
+
+
+def _usual_range(column: Column) -> tuple[float, float]:
+    if isinstance(column, CategoryColumn):
+        return 0, len(column.categories) - 1
+    margin = times.USUAL_MARGIN if isinstance(column, TimeColumn) else column.high - column.low
+    return column.low - margin, column.high + margin
+
+
+def _why_unusual(column: Column, value: float, cell: object) -> str:
+    if value != value:
+        return "is missing, but was never missing in training"
+    if isinstance(column, CategoryColumn):
+        return f"unknown category {quote(cell)}"
+    show = times.iso if isinstance(column, TimeColumn) else "{:.10g}".format
+    return (
+        f"{show(value)} is far outside the training range {show(column.low)} to {show(column.high)}"
+    )
+
+
+def _warning(problem: Problem) -> str:
+    return f"column {quote(problem.column)}: {problem.problem}"

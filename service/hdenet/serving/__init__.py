@@ -1,0 +1,11 @@
+"""Serving models, with no knowledge of HTTP.
+
+Start at `scorer`, whose `score` is a request's whole pipeline. It takes a `job`, and uses:
+
+- `validation`, Pydantic's check of the rows;
+- `batcher`, `executors` and `helper_process`, which are where the work runs;
+- `loaded_model`, one version of a model, which the `registry` keeps in step with its file.
+
+`capacity` bounds the requests in flight. `metrics`, `drift` and `exposition` make /metrics, and
+`logs` the log. `service` holds all of these for one worker, as its `settings` say.
+"""

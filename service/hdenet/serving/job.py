@@ -1,0 +1,26 @@
+"""What the scorer needs of a request, whatever protocol it came by."""
+
+from typing import Protocol, TypeVar
+
+from hdenet.model.encoding import Encoder
+from hdenet.model.predictions import Predictions
+from hdenet.serving.loaded_model import LoadedModel
+from hdenet.tables.chunk import Chunk
+
+Reply_co = TypeVar("Reply_co", covariant=True)
+
+
+class LongParseError(Exception):
+    """Parsing this body would hold the interpreter for too long; do it in another process."""
+
+
+class Job(Protocol[Reply_co]):
+    body: bytes
+    explain: bool
+    keep_going: bool
+    """Whether a bad row fails alone."""
+
+    def read(self, encoder: Encoder, *, may_block: bool) -> Chunk:
+        """The encoder's columns, in its order. Unless it `may_block`, raises `LongParseError`."""
+
+    def write(self, predictions: Predictions, model: LoadedModel) -> Reply_co: ...

@@ -1,0 +1,50 @@
+"""One version of a model, ready for traffic."""
+
+import weakref
+from time import perf_counter
+
+from hdenet.model.cells import Floats
+from hdenet.model.compiled import CompiledModel
+from hdenet.model.drift import DriftCounter
+from hdenet.model.examples import example_row
+from hdenet.model.predictions import Predictions
+from hdenet.serving import metrics
+from hdenet.serving.batcher import Batcher
+from hdenet.serving.settings import Settings
+from hdenet.serving.validation import RowValidator
+
+
+class LoadedModel:
+    """A request keeps the one it began with, so a reload never changes a model under it."""
+
+    def __init__(self, name: str, data: bytes, settings: Settings) -> None:
+        self.name = name
+        self.compiled = compiled = CompiledModel(data, settings.device, settings.n_threads)
+        self.version, self.schema = compiled.version, compiled.schema
+        self.validator = RowValidator(self.schema, compiled.encoder, strict=settings.strict)
+        # A strong reference back to `self` would keep a replaced model in memory.
+        myself = weakref.proxy(self)
+        self.batcher = Batcher(lambda values: myself.predict(values))
+        self.drift = DriftCounter(compiled.card, settings.drift_window)
+        self.request_seconds = metrics.REQUEST_SECONDS.labels(name)
+        self._rows, self._batch_rows = metrics.ROWS.labels(name), metrics.BATCH_ROWS.labels(name)
+        for status in (200, 500, 503):  # a rate needs the zero before the first event
+            metrics.requests(name, status)
+
+    def predict(self, values: Floats) -> Predictions:
+        """Run one batch through onnxruntime, and count it."""
+        started = perf_counter()
+        predictions = self.compiled.predict(values)
+        self.drift.observe(values, predictions)
+        self._rows.inc(len(values))
+        self._batch_rows.observe(len(values))
+        metrics.INFERENCE.observe(perf_counter() - started)
+        return predictions
+
+    def describe(self) -> dict[str, object]:
+        return {
+            "name": self.name,
+            "provider": self.compiled.session.provider,
+            **self.compiled.describe(),
+            "example": example_row(self.schema),
+        }

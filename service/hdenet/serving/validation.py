@@ -1,0 +1,142 @@
+"""A model's Pydantic validator, whose verdict on a row's types decides.
+
+What a cell of an accepted type means, such as the text "39.5" in a column of numbers, is for the
+encoder to say.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any
+
+from pydantic import (
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    TypeAdapter,
+    ValidationError,
+)
+from typing_extensions import TypedDict
+
+from hdenet.errors import MAX_PROBLEMS, CellError, DataError, Problem
+from hdenet.model.cell_checks import Encoded
+from hdenet.model.cells import Cells, as_objects, is_arrow, slabs
+from hdenet.model.encoding import Encoder
+from hdenet.model.examples import example_row
+from hdenet.model.schema import CategoryColumn, Column, NumberColumn, Schema
+from hdenet.tables.chunk import Chunk
+
+_IN_ORDER = Field(union_mode="left_to_right")
+_CELLS: dict[str, Any] = {
+    "number": StrictFloat | StrictStr,
+    "time": StrictStr | StrictFloat,
+    "category": StrictStr | StrictInt | StrictFloat | StrictBool,
+}
+_N_SHOWN_CATEGORIES = 10
+
+
+class RowValidator:
+    def __init__(self, schema: Schema, encoder: Encoder, *, strict: bool) -> None:
+        self._schema, self._encoder, self._strict = schema, encoder, strict
+        cells = {
+            column.name: Annotated[
+                _cell(column), Field(title=column.name, description=_describe(column))
+            ]
+            for column in schema.columns
+        }
+        self._row: TypeAdapter[Any] = TypeAdapter(TypedDict("Row", cells))  # type: ignore[operator]
+        columns = tuple(map(_whole_column, encoder.columns))
+        self._check_columns = TypeAdapter(tuple[columns]).validator.validate_python  # type: ignore[valid-type]
+
+    def json_schema(self) -> dict[str, Any]:
+        return self._row.json_schema() | {"examples": [example_row(self._schema)]}
+
+    def encode(self, rows: Chunk, *, keep_going: bool) -> Encoded:
+        """Validate the rows and encode them. A bad one raises, or with `keep_going` is marked."""
+        columns = rows.columns
+        problems: list[Problem] = []
+        if is_json := not all(map(is_arrow, columns)):  # Arrow's columns have types of their own
+            try:
+                for slab in slabs(columns):
+                    self._check_columns(slab)
+            except ValidationError:
+                columns, problems = self._without_bad_cells(columns, keep_going=keep_going)
+        failed = {p.row: p for p in problems if p.row is not None} | rows.failed
+        try:
+            encoded = self._encoder.encode(
+                columns,
+                rows.notation,
+                strict=self._strict,
+                keep_going=keep_going,
+                failed=failed,
+                is_validated=is_json,
+            )
+        except DataError as error:
+            problems += error.details
+        if problems and not keep_going:
+            # Of two problems in one cell, Pydantic's is kept.
+            order = self._encoder.positions
+            by_cell = {(p.row, order[p.column or ""]): p for p in reversed(problems)}
+            raise DataError.of([by_cell[cell] for cell in sorted(by_cell)])
+        return encoded
+
+    def _without_bad_cells(
+        self, columns: Sequence[Cells], *, keep_going: bool
+    ) -> tuple[list[Cells], list[Problem]]:
+        """Pydantic's errors, a row at a time, since it builds all that it finds before it raises.
+
+        Without `keep_going`, the rows after the first few errors are dropped unseen.
+        """
+        names, problems = self._encoder.names, []
+        cleaned = [list(as_objects(cells)) for cells in columns]
+        for row, cells in enumerate(zip(*cleaned, strict=True)):
+            try:
+                self._row.validate_python(dict(zip(names, cells, strict=True)))
+            except ValidationError as error:
+                refused = {
+                    self._encoder.positions[str(e["loc"][0])]: e
+                    for e in error.errors(include_url=False)
+                }
+                for j in sorted(refused)[: 1 if keep_going else MAX_PROBLEMS]:
+                    problems.append(Problem(row, names[j], self._reworded(j, refused[j])))
+                for j in refused:
+                    cleaned[j][row] = None
+                if len(problems) >= MAX_PROBLEMS and not keep_going:
+                    return [cells[: row + 1] for cells in cleaned], problems
+        return list(cleaned), problems
+
+    def _reworded(self, j: int, error: Any) -> str:
+        """In the words that a file with the same cell would get."""
+        try:
+            self._encoder.reader(j)(error["input"])
+        except CellError as reason:
+            return str(reason)
+        return str(error["msg"])
+
+
+def _cell(column: Column) -> Any:
+    return Annotated[_CELLS[column.kind], _IN_ORDER] | None
+
+
+def _whole_column(column: Column) -> Any:
+    """The same rule for all of a column's cells. Lists of one type are tried first, for speed."""
+    usual: list[Any] = [StrictStr]
+    if isinstance(column, NumberColumn):
+        usual = [StrictInt, StrictFloat] if column.is_in_steps_of(1) else [StrictFloat]
+    lists = [
+        Annotated[list[cell], Field(fail_fast=True)]  # type: ignore[valid-type]
+        for cell in (*(kind | None for kind in usual), _cell(column))
+    ]
+    return Annotated[reduce(or_, lists), _IN_ORDER]
+
+
+def _describe(column: Column) -> str:
+    if isinstance(column, CategoryColumn):
+        shown = ", ".join(column.categories[:_N_SHOWN_CATEGORIES]).replace("`", "'")
+        return f"A category, such as `{' '.join(shown.split())}`."  # as code, so never markup
+    if isinstance(column, NumberColumn):
+        return f"A number; {column.low:g} to {column.high:g} in training."
+    zone = f"one without an offset is in `{column.zone}`" if column.zone else "in local time"
+    return f"A date or time, best written as ISO 8601; {zone}."
