@@ -1,4 +1,4 @@
-"""JSON rows have a parser of their own, which must never differ from the general one."""
+"""The usual JSON rows have a parser of their own, which must never differ from the general one."""
 
 import json
 

@@ -82,17 +82,18 @@ def test_requests_of_one_turn_share_a_batch_and_a_failure_stays_with_its_request
     model, sizes = CompiledModel.open(DEMO), []
     rows = background(model.schema, 3)
 
-    def predict(values):
-        sizes.append(len(values))
-        if (values == 666).any():
+    def predict(model, batch):
+        sizes.append(len(batch))
+        if any((values == 666).any() for values in batch):
             raise RuntimeError("boom")
-        return model.predict(values)
+        return [model.predict(values) for values in batch]
 
     async def scenario():
         batcher = Batcher(predict)
-        await asyncio.gather(*(batcher.submit(rows[i : i + 1]) for i in range(3)))
-        pair = batcher.submit(np.full((1, 6), 666.0)), batcher.submit(rows)
-        return *await asyncio.gather(*pair, return_exceptions=True), await batcher.submit(rows)
+        await asyncio.gather(*(batcher.submit(model, rows[i : i + 1], 1) for i in range(3)))
+        pair = batcher.submit(model, np.full((1, 6), 666.0), 1), batcher.submit(model, rows, 3)
+        found = await asyncio.gather(*pair, return_exceptions=True)
+        return *found, await batcher.submit(model, rows, 3)
 
     failed, neighbour, later = asyncio.run(scenario())
     assert sizes[0] == 3

@@ -38,7 +38,7 @@ def record(
     if is_prediction:
         metrics.requests(name, status).inc()
     if model and status == 200:
-        model.request_seconds.observe(seconds)
+        model.request_seconds.note(seconds)
     if status == 500:
         log.error("request failed", exc_info=error, extra=fields(request_id=request_id.decode()))
     if settings.access_log or status not in (200, 503):

@@ -27,19 +27,23 @@ def create_app(model: str | os.PathLike[str] | None = None, **settings: Any) -> 
     """
     service = Service(with_default_model(Settings.of(model=model, **settings)))
     service.registry.check_loaded()
-    return build_app(service)
+    app = build_app(service)
+    app.add_middleware(StartService, service)
+    return app
 
 
-def build_app(service: Service) -> FastAPI:
+def build_app(service: Service, **options: Any) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield  # `StartService` has started it
+        service.start()
+        yield
         service.stop()
 
-    app = FastAPI(title="hdenet", version=__version__, openapi_url=None, lifespan=lifespan)
+    app = FastAPI(
+        title="hdenet", version=__version__, openapi_url=None, lifespan=lifespan, **options
+    )
     for routes in (predict, operations, models, pages):  # tried in this order
         routes.add_routes(app, service)
-    app.add_middleware(StartService, service)
     if key := service.settings.key():
         app.add_middleware(RequireKey, key, service.settings)
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 import zlib
+from typing import Any
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
@@ -15,6 +16,7 @@ SHED = b"x-hdenet-shed"
 """The header by which `connection` says that it had no room for the body."""
 
 _SLOWEST_UPLOAD = 64 << 10  # bytes a second, on average, once `read_timeout` has passed
+_STALLED = "stalled"
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
@@ -28,20 +30,28 @@ async def read_body(
     coding = headers.get(b"content-encoding", b"identity").lower()
     if coding not in (b"identity", b"gzip", b"deflate"):
         raise UnsupportedError("the body may be compressed with gzip or deflate only")
-    started, allowed, pieces, size = time.monotonic(), timeout, [], 0
+    # `asyncio.timeout` would do the same, but takes a twentieth of a one-row request.
+    loop = asyncio.get_running_loop()
+    task: Any = asyncio.current_task(loop)
+    started, pieces, size = time.monotonic(), [], 0
+    deadline = started + timeout
     while True:
+        timer = loop.call_later(deadline - time.monotonic(), task.cancel, _STALLED)
         try:
-            async with asyncio.timeout(allowed):
-                message = await request.receive()
-        except TimeoutError:
+            message = await request.receive()
+        except asyncio.CancelledError as cancelled:
+            if cancelled.args != (_STALLED,) or task.uncancel():
+                raise
             raise StalledError(f"the upload stalled for {timeout:g} s (--read-timeout)") from None
+        finally:
+            timer.cancel()
         if message["type"] != "http.request":
             raise ClientDisconnect
         pieces.append(message.get("body", b""))
         reserve(ticket, size := size + len(pieces[-1]))
         if not message.get("more_body"):
             break
-        allowed = timeout + min(0, started + size / _SLOWEST_UPLOAD - time.monotonic())
+        deadline = timeout + min(time.monotonic(), started + size / _SLOWEST_UPLOAD)
     body = b"".join(pieces) if size < 8 << 20 else await asyncio.to_thread(b"".join, pieces)
     return body if coding == b"identity" else await _unzip(body, service, ticket)
 

@@ -118,12 +118,19 @@ class _Lingering:
     def __init__(self, transport: asyncio.Transport, close: Any) -> None:
         self._transport, self._close = transport, close
         self.has_replied = self.is_closed = False
+        self._head = b""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
 
     def write(self, data: bytes) -> None:
-        if not self.is_closed:
+        """A prediction's head waits for its body, which saves a system call."""
+        if self._head:
+            self._transport.writelines((self._head, data))
+            self._head = b""
+        elif data.startswith(b"HTTP/1.1 200 ") and b"\r\nx-request-id: " in data:
+            self._head, self.has_replied = data, True
+        elif not self.is_closed:
             self.has_replied = not data.startswith(b"HTTP/1.1 100 ")
             self._transport.write(data)
 

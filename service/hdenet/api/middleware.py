@@ -32,14 +32,13 @@ def format_of(path: str) -> type[Format] | None:
 
 
 class StartService:
-    """Starts it with the lifespan or, since a mounted app gets none, with the first request."""
+    """A mounted app gets no lifespan, so its first request starts the service."""
 
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._service = app, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not self._service.is_started:
-            self._service.start()
+        self._service.start()
         await self._app(scope, receive, send)
 
 

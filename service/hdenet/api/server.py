@@ -91,7 +91,8 @@ def _worker_app(settings: Settings, shared: Path) -> FastAPI:
 
 
 def _tuned_app(service: Service) -> FastAPI:
-    app = build_app(service)
+    # Nothing here sets OpenTelemetry up, and FastAPI would ask after it for every request.
+    app = build_app(service, telemetry=dict.fromkeys(("tracing", "metrics", "logs"), False))
     # A request makes many short-lived containers and no cycles: collect seldom, and skip the rest.
     gc.collect()
     gc.freeze()

@@ -3,8 +3,9 @@
 import math
 import re
 import unicodedata
+import weakref
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -71,6 +72,15 @@ def _spell(cell: object) -> str:
     raise CellError(f"expected text, a number or a boolean, got {quote(cell)}")
 
 
+class _Texts(dict[object, float]):
+    """The keys of `codes` that are text. Python searches a dictionary of text alone faster."""
+
+    codes: "Codes"
+
+    def __missing__(self, cell: object) -> float:
+        return self.codes[cell]
+
+
 class Codes(dict[object, float]):
     """Maps a cell to its category's index: exactly, else by a unique normalised form.
 
@@ -102,6 +112,13 @@ class Codes(dict[object, float]):
         # True and 1 are one key to a dictionary, so they are stored only if they mean the same.
         usual += [truth for truth in (False, True) if self.read(truth) == self.read(int(truth))]
         super().__init__({cell: self.read(cell) for cell in usual})
+        self._texts = _Texts({cell: code for cell, code in self.items() if isinstance(cell, str)})
+        self._texts.codes = weakref.proxy(self)
+
+    def of_each(self, cells: Sequence[object]) -> Iterator[float]:
+        """For hashable cells."""
+        is_text = cells and type(cells[0]) is str
+        return map((self._texts if is_text else self).__getitem__, cells)
 
     def read(self, cell: object) -> float:
         """The index, `UNKNOWN`, or NaN for a missing cell."""

@@ -1,7 +1,9 @@
 """Finding the bad and the unusual among cells that have been read."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,15 @@ class Encoded:
     warnings: dict[int, list[str]] = field(default_factory=dict)
     errors: dict[int, Problem] = field(default_factory=dict)
     """Rows that cannot be scored. They have no place in `values`."""
+
+    def split(self, sizes: Iterable[int]) -> list["Encoded"]:
+        """Into runs of rows. None may have failed."""
+        bounds = [0, *accumulate(sizes)]
+        parts = [Encoded(self.values[start:end]) for start, end in pairwise(bounds)]
+        for row, notes in self.warnings.items():
+            i = bisect(bounds, row) - 1
+            parts[i].warnings[row - bounds[i]] = notes
+        return parts
 
 
 class CellChecker:

@@ -37,7 +37,7 @@ from hdenet.model.zones import find_zone
 class Encoder:
     def __init__(self, schema: Schema) -> None:
         self.columns, self.target = schema.graph_columns, schema.target
-        self.names = [column.name for column in self.columns]
+        self.names = tuple(column.name for column in self.columns)
         self.table_order = tuple(column.name for column in schema.columns)
         self.positions = {name: j for j, name in enumerate(self.names)}
         self._plain = Notation(na_tokens=frozenset(schema.na_tokens))
@@ -147,8 +147,7 @@ class Encoder:
         all_codes = self._codes if same_tokens else self._build_codes(notation)
         if in_blocks:
             with suppress(TypeError, CellError):  # some cell is unhashable or refused
-                look_ups = (codes.__getitem__ for codes in all_codes)
-                found = as_floats(_chained(map(map, look_ups, columns[n_measures:])))
+                found = as_floats(_chained(map(Codes.of_each, all_codes, columns[n_measures:])))
                 values[n_measures:] = found.reshape(len(all_codes), n_rows)
                 return values
         for j, codes in enumerate(all_codes, n_measures):

@@ -1,6 +1,8 @@
 """What a model answers for some rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -42,6 +44,11 @@ class Predictions:
             return cls(target, raw, raw.argmax(axis=1))
         is_positive = raw[:, target.positive] >= target.threshold
         return cls(target, raw, (is_positive if target.positive else ~is_positive).astype(np.intp))
+
+    def split(self, sizes: Iterable[int]) -> list["Predictions"]:
+        """Into runs of rows, before they have warnings or explanations."""
+        runs = (slice(*run) for run in pairwise(accumulate(sizes, initial=0)))
+        return [Predictions(self.target, self.outputs[run], self.chosen[run]) for run in runs]
 
     def with_failed_rows(self, errors: dict[int, Problem]) -> "Predictions":
         scored = np.ones(len(self) + len(errors), bool)

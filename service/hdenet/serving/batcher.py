@@ -1,71 +1,68 @@
 """Scoring the small requests that arrive together as one batch."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from time import perf_counter
+from typing import Generic, NamedTuple, TypeVar
 
-import numpy as np
-
-from hdenet.model.cells import Floats
-from hdenet.model.predictions import Predictions
 from hdenet.serving import metrics
 
 MAX_BATCH_ROWS = 1024
 
-_Waiting = tuple[Floats, asyncio.Future[Predictions], float]
+Model = TypeVar("Model", bound=Hashable)
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
-class Batcher:
+class _Waiting(NamedTuple, Generic[Item, Result]):
+    item: Item
+    n_rows: int
+    since: float
+    future: asyncio.Future[Result]
+
+
+class Batcher(Generic[Model, Item, Result]):
     """There is no timer: a batch is whatever was submitted in one turn of the event loop.
 
     An idle server therefore adds no wait, and a busy one makes larger batches by itself.
     """
 
-    def __init__(self, predict: Callable[[Floats], Predictions]) -> None:
-        self._predict = predict
-        # A `TestClient` may call one app from several threads, each with its own loop.
-        self._waiting: dict[asyncio.AbstractEventLoop, list[_Waiting]] = {}
+    def __init__(self, run: Callable[[Model, Sequence[Item]], Sequence[Result]]) -> None:
+        self._run = run
+        # By loop too, since a `TestClient` may call one app from several threads.
+        self._waiting: dict[tuple[Model, object], list[_Waiting[Item, Result]]] = {}
 
-    def submit(self, values: Floats) -> asyncio.Future[Predictions]:
+    def submit(self, model: Model, item: Item, n_rows: int) -> asyncio.Future[Result]:
         loop = asyncio.get_running_loop()
-        if loop not in self._waiting:
-            self._waiting[loop] = []
-            loop.call_soon(self._flush, loop)
-        future: asyncio.Future[Predictions] = loop.create_future()
-        self._waiting[loop].append((values, future, perf_counter()))
+        if (waiting := self._waiting.get((model, loop))) is None:
+            waiting = self._waiting[model, loop] = []
+            loop.call_soon(self._flush, model, loop)
+        waiting.append(_Waiting(item, n_rows, perf_counter(), future := loop.create_future()))
         return future
 
-    def _flush(self, loop: asyncio.AbstractEventLoop) -> None:
-        batch: list[_Waiting] = []
-        n_rows = 0
-        for request in self._waiting.pop(loop):
-            if request[1].cancelled():
+    def _flush(self, model: Model, loop: object) -> None:
+        batch, n_rows = [], 0
+        for request in self._waiting.pop((model, loop)):
+            if request.future.cancelled():
                 continue
-            metrics.QUEUE.observe(perf_counter() - request[2])
+            metrics.QUEUE.note(perf_counter() - request.since)
             batch.append(request)
-            n_rows += len(request[0])
-            if n_rows >= MAX_BATCH_ROWS:
-                self._run(batch)
+            if (n_rows := n_rows + request.n_rows) >= MAX_BATCH_ROWS:
+                self._answer(model, batch)
                 batch, n_rows = [], 0
         if batch:
-            self._run(batch)
+            self._answer(model, batch)
 
-    def _run(self, batch: list[_Waiting]) -> None:
-        if len(batch) == 1:
-            values, future, _ = batch[0]
-            try:
-                future.set_result(self._predict(values))
-            except Exception as error:
-                future.set_exception(error)
-            return
+    def _answer(self, model: Model, batch: list[_Waiting[Item, Result]]) -> None:
         try:
-            whole = self._predict(np.concatenate([values for values, _, _ in batch]))
-        except Exception:  # run each alone, so that only the request at fault fails
-            for request in batch:
-                self._run([request])
+            results = self._run(model, [request.item for request in batch])
+        except Exception as error:
+            if len(batch) == 1:
+                batch[0].future.set_exception(error)
+                return
+        else:
+            for request, result in zip(batch, results, strict=True):
+                request.future.set_result(result)
             return
-        start = 0
-        for values, future, _ in batch:
-            rows = slice(start, start + len(values))
-            future.set_result(Predictions(whole.target, whole.outputs[rows], whole.chosen[rows]))
-            start = rows.stop
+        for request in batch:  # run each alone, so that only the request at fault fails
+            self._answer(model, [request])

@@ -33,6 +33,7 @@ class DriftMetrics:
     def publish(self) -> None:
         """Bring this worker's counts up to date, where the other workers can read them."""
         with self._lock:
+            metrics.count_noted()
             current = list(self._registry.models.values())
             recent = {}
             for model in {*current, *self._counted}:

@@ -26,7 +26,7 @@ class Executors:
         submitted = perf_counter()
 
         def timed() -> T:
-            metrics.QUEUE.observe(perf_counter() - submitted)
+            metrics.QUEUE.note(perf_counter() - submitted)
             return work()
 
         return asyncio.get_running_loop().run_in_executor(self._pools[kind], timed)

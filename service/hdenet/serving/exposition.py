@@ -4,14 +4,15 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from prometheus_client import REGISTRY, CollectorRegistry, generate_latest, multiprocess
+from prometheus_client import REGISTRY, generate_latest, multiprocess
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from hdenet.model.providers import CPU, has_nvidia_driver
 from hdenet.serving import drift
-from hdenet.serving.metrics import gauge
+from hdenet.serving.metrics import as_histograms, gauge
 from hdenet.serving.registry import Registry
 from hdenet.serving.settings import Settings
 
@@ -23,15 +24,14 @@ class Exposition(Collector):
 
     def text(self) -> bytes:
         self.drift.publish()
-        own = CollectorRegistry(auto_describe=False)
-        own.register(self)
-        if self._shared is None:
-            return generate_latest(REGISTRY) + generate_latest(own)
-        _forget_dead_workers(self._shared)
-        multiprocess.MultiProcessCollector(own, str(self._shared))
-        return generate_latest(own)
+        return generate_latest(self)
 
     def collect(self) -> Iterator[Metric]:
+        counters: Any = REGISTRY
+        if self._shared:
+            _forget_dead_workers(self._shared)
+            counters = multiprocess.MultiProcessCollector(None, str(self._shared))
+        yield from as_histograms(counters.collect())
         registry = self._registry
         info = gauge("model_info", "Each model being served.", "model", "version", "provider")
         failed = gauge("model_load_failed", "1 while a model's newest file is refused.", "model")

@@ -7,12 +7,14 @@ import os
 import signal
 import threading
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from time import perf_counter
 from typing import TypeVar
 
 from hdenet.errors import BusyError
 from hdenet.model.cell_checks import Encoded
 from hdenet.model.encoding import Encoder
 from hdenet.model.schema import Schema
+from hdenet.serving import metrics
 from hdenet.serving.job import Job
 from hdenet.serving.validation import RowValidator
 
@@ -27,6 +29,7 @@ class HelperProcess:
         self._process: ProcessPoolExecutor | None = None
 
     def read(self, schema: Schema, job: Job[Reply]) -> Encoded:
+        started = perf_counter()
         if self._process is None:
             self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start)
         try:
@@ -36,6 +39,7 @@ class HelperProcess:
             self._process = None
             raise BusyError("the process that parses large bodies died; retry") from None
         vars(job).update(vars(copy))  # reading notes in a job what its reply needs
+        metrics.DECODE.note(perf_counter() - started)
         return encoded
 
     def close(self) -> None:
@@ -63,7 +67,7 @@ def _read(job: Job[Reply], schema: str, strict: bool) -> tuple[Job[Reply], Encod
     encoder, validator = _readers(schema, strict)
     rows = job.read(encoder, may_block=True)
     job.body = b""
-    return job, validator.encode(rows, keep_going=job.keep_going)
+    return job, validator.encode(rows, job.keep_going)
 
 
 @functools.lru_cache(maxsize=1)

@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 from hdenet.model.encoding import Encoder
 from hdenet.model.predictions import Predictions
 from hdenet.serving.loaded_model import LoadedModel
-from hdenet.tables.chunk import Chunk
+from hdenet.tables.chunk import Rows
 
 Reply_co = TypeVar("Reply_co", covariant=True)
 
@@ -20,7 +20,7 @@ class Job(Protocol[Reply_co]):
     keep_going: bool
     """Whether a bad row fails alone."""
 
-    def read(self, encoder: Encoder, *, may_block: bool) -> Chunk:
+    def read(self, encoder: Encoder, *, may_block: bool) -> Rows:
         """The encoder's columns, in its order. Unless it `may_block`, raises `LongParseError`."""
 
     def write(self, predictions: Predictions, model: LoadedModel) -> Reply_co: ...

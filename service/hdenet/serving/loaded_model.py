@@ -1,6 +1,5 @@
 """One version of a model, ready for traffic."""
 
-import weakref
 from time import perf_counter
 
 from hdenet.model.cells import Floats
@@ -9,7 +8,6 @@ from hdenet.model.drift import DriftCounter
 from hdenet.model.examples import example_row
 from hdenet.model.predictions import Predictions
 from hdenet.serving import metrics
-from hdenet.serving.batcher import Batcher
 from hdenet.serving.settings import Settings
 from hdenet.serving.validation import RowValidator
 
@@ -22,9 +20,6 @@ class LoadedModel:
         self.compiled = compiled = CompiledModel(data, settings.device, settings.n_threads)
         self.version, self.schema = compiled.version, compiled.schema
         self.validator = RowValidator(self.schema, compiled.encoder, strict=settings.strict)
-        # A strong reference back to `self` would keep a replaced model in memory.
-        myself = weakref.proxy(self)
-        self.batcher = Batcher(lambda values: myself.predict(values))
         self.drift = DriftCounter(compiled.card, settings.drift_window)
         self.request_seconds = metrics.REQUEST_SECONDS.labels(name)
         self._rows, self._batch_rows = metrics.ROWS.labels(name), metrics.BATCH_ROWS.labels(name)
@@ -37,8 +32,8 @@ class LoadedModel:
         predictions = self.compiled.predict(values)
         self.drift.observe(values, predictions)
         self._rows.inc(len(values))
-        self._batch_rows.observe(len(values))
-        metrics.INFERENCE.observe(perf_counter() - started)
+        self._batch_rows.note(len(values))
+        metrics.INFERENCE.note(perf_counter() - started)
         return predictions
 
     def describe(self) -> dict[str, object]:

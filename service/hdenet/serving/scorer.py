@@ -1,17 +1,22 @@
-"""A request's pipeline: read, validate, encode, batch, run the graph, explain, write."""
+"""A request's pipeline: parse, batch, validate, encode, run the graph, explain, write."""
 
+from collections.abc import Sequence
+from functools import partial
 from time import perf_counter
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from hdenet.model.cell_checks import Encoded
 from hdenet.model.predictions import Predictions
 from hdenet.serving import metrics
-from hdenet.serving.batcher import MAX_BATCH_ROWS
+from hdenet.serving.batcher import MAX_BATCH_ROWS, Batcher
 from hdenet.serving.executors import Executors
 from hdenet.serving.helper_process import HelperProcess
 from hdenet.serving.job import Job, LongParseError
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.serving.settings import Settings
+from hdenet.tables.chunk import Rows
 
 Reply = TypeVar("Reply")
 
@@ -19,9 +24,16 @@ _SMALL_BODY = 128 << 10
 """Even a body of the slowest cells, written-out dates, then holds the event loop only briefly."""
 
 
+class _Parsed(NamedTuple):
+    rows: Rows
+    keep_going: bool
+    seconds: float
+
+
 class Scorer:
     def __init__(self, settings: Settings, helper: HelperProcess | None) -> None:
         self.executors = Executors(settings)
+        self._batcher = Batcher(_predict)
         self._helper = helper
 
     async def score(self, model: LoadedModel, job: Job[Reply]) -> Reply:
@@ -30,39 +42,51 @@ class Scorer:
         A small job stays on the event loop, where a thread would cost more than its work, and
         shares a batch with those that arrived with it. Any other takes the same steps in a thread.
         """
-        encoded, size = None, len(job.body)
+        parsed, size = None, len(job.body)
         if size <= _SMALL_BODY and not job.explain:
-            encoded = self._read(model, job)
-            if len(encoded.values) <= MAX_BATCH_ROWS:
-                predictions = await model.batcher.submit(encoded.values)
+            parsed = _parse(model, job, may_block=True)
+            if (n_rows := parsed.rows.n_rows) <= MAX_BATCH_ROWS:
+                encoded, predictions = await self._batcher.submit(model, parsed, n_rows)
                 return _write(model, job, encoded, predictions)
-
-        def alone() -> Reply:
-            rows = encoded or self._read(model, job)
-            return _write(model, job, rows, model.predict(rows.values))
-
+        alone = partial(self._score_alone, model, job, parsed)
         return await self.executors.run(alone, size, explains=job.explain)
 
-    def _read(self, model: LoadedModel, job: Job[Reply]) -> Encoded:
-        """Bytes to columns, Pydantic's verdict on them, and the encoder's numbers."""
-        started = perf_counter()
+    def _score_alone(self, model: LoadedModel, job: Job[Reply], parsed: _Parsed | None) -> Reply:
         try:
-            rows = job.read(model.compiled.encoder, may_block=self._helper is None)
-            encoded = model.validator.encode(rows, keep_going=job.keep_going)
+            batch = [parsed or _parse(model, job, may_block=self._helper is None)]
         except LongParseError:
             assert self._helper is not None
             encoded = self._helper.read(model.schema, job)
-        job.body = b""
-        metrics.DECODE.observe(perf_counter() - started)
-        return encoded
+            return _write(model, job, encoded, model.predict(encoded.values))
+        return _write(model, job, *_predict(model, batch)[0])
+
+
+def _parse(model: LoadedModel, job: Job[Reply], *, may_block: bool) -> _Parsed:
+    """From bytes to columns."""
+    started = perf_counter()
+    rows = job.read(model.compiled.encoder, may_block=may_block)
+    job.body = b""
+    return _Parsed(rows, job.keep_going, perf_counter() - started)
+
+
+def _predict(model: LoadedModel, batch: Sequence[_Parsed]) -> list[tuple[Encoded, Predictions]]:
+    """Pydantic's verdict, the encoder's numbers and the graph's answers, for each request."""
+    started = perf_counter()
+    encoded = model.validator.encode_each([parsed[:2] for parsed in batch])
+    share = (perf_counter() - started) / len(batch)
+    values = [part.values for part in encoded]
+    predictions = model.predict(values[0] if len(values) == 1 else np.concatenate(values))
+    for parsed in batch:
+        metrics.DECODE.note(parsed.seconds + share)
+    return list(zip(encoded, predictions.split(map(len, values)), strict=True))
 
 
 def _write(model: LoadedModel, job: Job[Reply], rows: Encoded, predictions: Predictions) -> Reply:
     started = perf_counter()
     predictions = model.compiled.complete(predictions, rows, explained=job.explain)
     if job.explain:
-        metrics.EXPLAIN.observe(perf_counter() - started)
+        metrics.EXPLAIN.note(perf_counter() - started)
         started = perf_counter()
     reply = job.write(predictions, model)
-    metrics.ENCODE.observe(perf_counter() - started)
+    metrics.ENCODE.note(perf_counter() - started)
     return reply

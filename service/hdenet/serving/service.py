@@ -36,15 +36,12 @@ class Service:
     def is_ready(self) -> bool:
         return bool(self.registry.models) and not self.is_draining
 
-    @property
-    def is_started(self) -> bool:
-        return self._stopped is not None
-
     def start(self) -> None:
-        """Start the chores. They need no event loop."""
-        self._stopped = threading.Event()
-        for chore in self.chores:
-            threading.Thread(target=_repeat, args=(*chore, self._stopped), daemon=True).start()
+        """Start the chores, unless they are running. They need no event loop."""
+        if self._stopped is None:
+            self._stopped = threading.Event()
+            for chore in self.chores:
+                threading.Thread(target=_repeat, args=(*chore, self._stopped), daemon=True).start()
 
     def stop(self) -> None:
         if self._stopped is not None:

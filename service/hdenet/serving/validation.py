@@ -6,7 +6,7 @@ encoder to say.
 
 from collections.abc import Sequence
 from functools import reduce
-from operator import or_
+from operator import iadd, or_
 from typing import Annotated, Any
 
 from pydantic import (
@@ -26,7 +26,7 @@ from hdenet.model.cells import Cells, as_objects, is_arrow, slabs
 from hdenet.model.encoding import Encoder
 from hdenet.model.examples import example_row
 from hdenet.model.schema import CategoryColumn, Column, NumberColumn, Schema
-from hdenet.tables.chunk import Chunk
+from hdenet.tables.chunk import Chunk, FlatRows, Rows
 
 _IN_ORDER = Field(union_mode="left_to_right")
 _CELLS: dict[str, Any] = {
@@ -53,8 +53,22 @@ class RowValidator:
     def json_schema(self) -> dict[str, Any]:
         return self._row.json_schema() | {"examples": [example_row(self._schema)]}
 
-    def encode(self, rows: Chunk, *, keep_going: bool) -> Encoded:
+    def encode_each(self, batch: Sequence[tuple[Rows, bool]]) -> list[Encoded]:
+        """Requests of one layout are taken as one table, which spares each the cost of the calls.
+
+        One bad row then fails them all, whatever their `keep_going`, and the batcher parts them.
+        """
+        flat = [rows for rows, _ in batch if isinstance(rows, FlatRows)]
+        if not len(flat) == len(batch) > 1 or any(r.columns is not flat[0].columns for r in flat):
+            return [self.encode(*request) for request in batch]
+        cells: list[Any] = reduce(iadd, (rows.cells for rows in flat), [])
+        sizes = [rows.n_rows for rows in flat]
+        return self.encode(FlatRows(cells, flat[0].columns, sum(sizes)), False).split(sizes)
+
+    def encode(self, rows: Rows, keep_going: bool) -> Encoded:
         """Validate the rows and encode them. A bad one raises, or with `keep_going` is marked."""
+        if isinstance(rows, FlatRows):
+            rows = Chunk([], list(map(rows.cells.__getitem__, rows.columns)), rows.n_rows)
         columns = rows.columns
         problems: list[Problem] = []
         if is_json := not all(map(is_arrow, columns)):  # Arrow's columns have types of their own

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from hdenet.errors import DataError, LimitError, Problem
 from hdenet.model import names
@@ -66,6 +67,17 @@ class Chunk:
             if not error.details:
                 raise
             raise DataError("\n".join(map(self.describe, error.details[:5]))) from None
+
+
+class FlatRows(NamedTuple):
+    """Rows' cells in one list, so that a batch is cut into columns once, and not each request."""
+
+    cells: list[Any]
+    columns: list[slice]
+    n_rows: int
+
+
+Rows = Chunk | FlatRows
 
 
 def check_width(n_columns: int, limit: int) -> None:

@@ -15,7 +15,7 @@ from hdenet.model.encoding import Encoder
 from hdenet.model.predictions import Predictions
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.serving.settings import Settings
-from hdenet.tables.chunk import Chunk, ReadOptions
+from hdenet.tables.chunk import Chunk, ReadOptions, Rows
 from hdenet.tables.reading import finished, read_text, read_whole
 
 JSON, CSV, ARROW = b"application/json", b"text/csv", b"application/vnd.apache.arrow.stream"
@@ -44,7 +44,7 @@ class Format(ABC):
         """The lines of a CSV that were no records, by kind."""
 
     @abstractmethod
-    def read(self, encoder: Encoder, *, may_block: bool) -> Chunk: ...
+    def read(self, encoder: Encoder, *, may_block: bool) -> Rows: ...
 
     @abstractmethod
     def write(self, predictions: Predictions, model: LoadedModel) -> Response: ...
@@ -102,7 +102,7 @@ class Format(ABC):
             self.check_rows(chunk.first_row + chunk.n_rows)
         table = read_whole(iter(chunks))
         self.skipped = table.skipped
-        return replace(table, names=encoder.names, columns=table.select(encoder.names))
+        return replace(table, names=list(encoder.names), columns=table.select(encoder.names))
 
 
 def to_json(content: object) -> bytes:

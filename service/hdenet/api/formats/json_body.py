@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -11,11 +12,11 @@ from pydantic_core import from_json
 
 from hdenet.api.formats import json_rows
 from hdenet.errors import MAX_PROBLEMS, HdenetError, LimitError
-from hdenet.model.cells import Cells
 from hdenet.model.encoding import Encoder
 from hdenet.serving.executors import HUGE_BODY
 from hdenet.serving.job import LongParseError
 from hdenet.serving.settings import Settings
+from hdenet.tables.chunk import FlatRows
 
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 _BRACKETS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
@@ -34,18 +35,17 @@ class JsonBody:
         if self._n_containers > settings.max_rows + MAX_PROBLEMS:
             self._check_structure(settings.max_rows * (1 if holds_rows else 2))
 
-    def usual_columns(self, encoder: Encoder) -> list[Cells] | None:
+    def usual_rows(self, encoder: Encoder, check_rows: Callable[[int], None]) -> FlatRows | None:
         body, settings = self._body, self._settings
-        columns = json_rows.read_columns(body, encoder, lambda n: check_rows(n, settings.max_rows))
-        if columns is None:
+        if (rows := json_rows.read_rows(body, encoder, check_rows)) is None:
             return None
         # Extra keys were dropped unseen, but each one takes a colon and four more bytes.
-        most_keys = settings.max_columns * max(1, len(columns[0]))
+        most_keys = settings.max_columns * max(1, rows.n_rows)
         if len(body) > 5 * most_keys and body.count(b":") > most_keys:
             return None
-        if self._n_containers - len(columns[0]) >= settings.max_depth:
+        if self._n_containers - rows.n_rows >= settings.max_depth:
             self._check_structure(None)
-        return columns
+        return rows
 
     def parse(self) -> Any:
         check_length(self._body, may_block=self._may_block)

@@ -1,4 +1,4 @@
-"""A shortcut from the usual JSON body to columns, which builds no object for each row.
+"""A shortcut from the usual JSON body to its cells, which builds no object for each row.
 
 The usual body is a list of rows, bare or as `{"rows": [...]}`, that hold every column by its exact
 name. Any other is declined. Cells come out as they were sent: this parser judges none of them.
@@ -6,13 +6,13 @@ name. Any other is declined. Cells come out as they were sent: this parser judge
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
 
-from hdenet.model.cells import Cells
 from hdenet.model.encoding import Encoder
+from hdenet.tables.chunk import FlatRows
 
 _OPENING = re.compile(rb'[ \t\r\n]*(\{[ \t\r\n]*"rows"[ \t\r\n]*:[ \t\r\n]*)?\[')
 _BETWEEN_ROWS = re.compile(rb"\}[ \t\r\n]*,(?=[ \t\r\n]*\{)")
@@ -21,31 +21,31 @@ _LONGEST_ROW, _LONGEST_SPACE = 1 << 20, 1 << 10  # so that no step holds the int
 _ORDERED_BYTES = 1 << 15  # from here on, it pays to look at the order of the keys
 
 
-def read_columns(
-    body: bytes, encoder: Encoder, check_rows: Callable[[int], None]
-) -> list[Cells] | None:
-    """The encoder's columns, or None if the body is not of the usual form."""
+def read_rows(body: bytes, encoder: Encoder, check_rows: Callable[[int], None]) -> FlatRows | None:
+    """None if the body is not of the usual form."""
     opening = _OPENING.match(body, 0, _LONGEST_SPACE)
     if opening is None:
         return None
     start, end = opening.end(), body.rfind(b"]", -_LONGEST_SPACE)
     if body[end:].translate(None, b" \t\r\n") != (b"]}" if opening[1] else b"]"):
         return None
-    wanted, keys = tuple(encoder.names), encoder.table_order
+    keys = encoder.table_order
     cells: list[Any] = []
+    pieces: Iterable[bytes]
     try:
-        pieces = iter([body[start - 1 : end + 1]] if len(body) < _ORDERED_BYTES else ())
-        if len(body) >= _ORDERED_BYTES:
+        if len(body) < _ORDERED_BYTES:
+            pieces = [body[start - 1 : end + 1]]
+        else:
             keys = _key_order(next(_pieces(body, start, end, 1)), encoder) or keys
             pieces = _pieces(body, start, end, _PIECE_BYTES)
-        decode, slices = _decoder(keys, wanted)
+        decode, slices = _decoder(keys, encoder.names)
         for piece in pieces:
             for row in map(msgspec.structs.astuple, decode(piece)):
                 cells += row
             check_rows(len(cells) // len(keys))
     except (msgspec.DecodeError, UnicodeError, RecursionError, _DeclinedError):
         return None
-    return list(map(cells.__getitem__, slices))
+    return FlatRows(cells, slices, len(cells) // len(keys))
 
 
 class _DeclinedError(Exception):

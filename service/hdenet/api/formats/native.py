@@ -12,10 +12,11 @@ from hdenet.api.formats.json_replies import write_json
 from hdenet.api.schemas import PredictQuery
 from hdenet.errors import HdenetError, shorten
 from hdenet.model.encoding import Encoder
+from hdenet.model.notation import PLAIN
 from hdenet.model.predictions import Predictions
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.serving.settings import Settings
-from hdenet.tables.chunk import Chunk
+from hdenet.tables.chunk import Rows
 from hdenet.tables.json_shapes import from_document
 from hdenet.tables.results import result_table
 
@@ -27,7 +28,7 @@ class Native(Format):
         super().__init__(headers, query, settings)
         self.explain, self.keep_going = query.explain, query.on_error == "row"
 
-    def read(self, encoder: Encoder, *, may_block: bool) -> Chunk:
+    def read(self, encoder: Encoder, *, may_block: bool) -> Rows:
         media_type = self.media_type(JSON, CSV, ARROW)
         if media_type == CSV:
             return self.read_csv(encoder, may_block=may_block)
@@ -36,9 +37,8 @@ class Native(Format):
 
             return read_stream(self.body, self.read_options(encoder), self.settings.max_body_bytes)
         body = json_body.JsonBody(self.body, self.settings, may_block=may_block, holds_rows=True)
-        if columns := body.usual_columns(encoder):
-            self.check_rows(len(columns[0]))
-            return Chunk(encoder.names, columns, len(columns[0]), self.query.notation)
+        if self.query.notation is PLAIN and (rows := body.usual_rows(encoder, self.check_rows)):
+            return rows
         return from_document(body.parse(), self.read_options(encoder))
 
     def write(self, predictions: Predictions, model: LoadedModel) -> Response:

@@ -48,7 +48,7 @@ class OpenInference(Format):
             else:
                 columns.append(tensors.json_cells(column, inputs[i], n_rows))
         self._request_id, self._outputs = _asked(request, encoder.target)
-        return Chunk(encoder.names, columns, n_rows, self.query.notation)
+        return Chunk(list(encoder.names), columns, n_rows, self.query.notation)
 
     def write(self, predictions: Predictions, model: LoadedModel) -> Response:
         outputs, blobs = [], []

@@ -1,12 +1,13 @@
 """The prediction routes. Each names its wire format, and all share `answer`."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from time import perf_counter
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from hdenet.api.access_log import record
 from hdenet.api.body import read_body
@@ -73,8 +74,13 @@ class PredictionRoute(APIRoute):
     The endpoint's signature still declares the query, and `answer` validates it.
     """
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return super().get_route_handler() if self.dependencies else self.endpoint
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # Included in another app, the route may have been given dependencies, such as a login.
+        if scope["method"] != "POST" or self not in scope["app"].routes:
+            return await super().handle(scope, receive, send)
+        response = await self.endpoint(Request(scope, receive))
+        await response(scope, receive, send)
+        return None
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
