@@ -3,6 +3,7 @@
 import contextlib
 import datetime as dt
 import json
+import os
 import signal
 import socket
 import sys
@@ -99,12 +100,27 @@ def test_behind_a_prefix_the_key_the_pages_and_reloads_work(tmp_path):
     for path, final in {"/ml": "/ml/", "/ml/docs/": "/ml/docs", "/ml/readyz": "/ml/readyz"}.items():
         response = client.get(path)
         assert (response.status_code, response.url.path) == (200, final)
-    assert client.get("/ml/static/swagger/swagger-ui.css").is_success
+    assert client.get("/ml/static/swagger-ui.css").is_success
     assert client.get("/ml/openapi.json", headers=key).json()["servers"] == [{"url": "/ml"}]
     (tmp_path / "new.onnx").write_bytes(DEMO.read_bytes())
     eventually(lambda: client.get("/ml/models/new", headers=key).is_success)
     with TestClient(inner):  # its lifespan ends the chores
         pass
+
+
+def test_a_mounts_own_parameters_name_no_model():
+    outer = FastAPI()
+    outer.mount("/{name}/{version}", create_app())
+    assert answer(TestClient(outer), "/acme/v7/predict") == pytest.approx(EXPECTED)
+
+
+@pytest.mark.parametrize("root", ["/ml", "/"])
+def test_behind_a_proxy_that_strips_the_prefix_the_pages_load(root):
+    app = create_app(api_key="k")
+    app.root_path = root
+    with TestClient(app) as client:
+        paths = ("/healthz", "/docs", "/static/page.js", "/models")
+        assert [client.get(path).status_code for path in paths] == [200, 200, 200, 401]
 
 
 def test_a_users_middleware_sees_a_request_before_the_key_does():
@@ -223,8 +239,10 @@ def test_requests_in_one_batch_keep_their_own_warnings_and_errors():
         for batch in (bodies, [*bodies, [PENGUIN | {"body_mass_g": True}]]):
             address = ("127.0.0.1", server.port)
             callers = [stack.enter_context(socket.create_connection(address, 30)) for _ in batch]
-            server.get("/readyz")
+            server.get("/readyz", headers={"connection": "close"})
+            server.get("/readyz")  # on a later connection, so the callers' have been accepted
             server.process.send_signal(signal.SIGSTOP)  # so that all of them arrive in one turn
+            os.waitpid(server.process.pid, os.WUNTRACED)
             for caller, body in zip(callers, map(json.dumps, batch), strict=True):
                 head = f"POST /predict HTTP/1.0\r\ncontent-length: {len(body)}\r\n\r\n"
                 caller.sendall((head + body).encode())

@@ -87,15 +87,40 @@ def test_a_caller_that_waits_for_leave_to_send_gets_it_or_is_told_to_close(demo)
         assert (refusal.status, refusal.will_close) == (413, True)
 
 
-@pytest.mark.parametrize("pause", [0, 0.05])
-def test_an_offer_of_http2_is_declined_and_the_request_is_answered(demo, pause):
+def test_a_caller_that_closes_its_sending_half_gets_its_reply(demo):
+    for _ in range(5):
+        with connect(demo) as caller:
+            caller.sendall(head(length=len(BODY)) + BODY)
+            caller.shutdown(socket.SHUT_WR)
+            assert reply(caller).status == 200
+            assert caller.recv(1) == b""
+
+
+def test_a_second_requests_headers_that_stall_lose_their_connection_too(impatient):
+    request = head(length=len(BODY)) + BODY
+    with connect(impatient) as caller:
+        caller.sendall(request + request[:20])
+        assert reply(caller).status == 200
+        caller.sendall(request[20:25])
+        assert caller.recv(1) == b""
+
+
+def test_requests_pipelined_on_one_connection_are_no_flood():
+    with Server("--max-queue", 2) as server, connect(server) as caller:
+        last = head("connection: close", length=len(BODY)) + BODY
+        caller.sendall((head(length=len(BODY)) + BODY) * 99 + last)
+        assert b"".join(iter(lambda: caller.recv(1 << 16), b"")).count(b"HTTP/1.1 200") == 100
+
+
+@pytest.mark.parametrize("cut", [0, 72, 78, -len(BODY) - 2, -9])
+def test_an_offer_of_http2_is_declined_wherever_the_request_is_cut(demo, cut):
     offer = ("connection: Upgrade, HTTP2-Settings", "upgrade: h2c", "http2-settings: AAMAAABk")
-    expected = demo.predict([PENGUIN])
+    expected, request = demo.predict([PENGUIN]), head(*offer, length=len(BODY)) + BODY
     with connect(demo) as caller:
         for _ in range(2):
-            caller.sendall(head(*offer, length=len(BODY)) + BODY[:9])
-            time.sleep(pause)
-            caller.sendall(BODY[9:])
+            caller.sendall(request[:cut])
+            time.sleep(0.05)
+            caller.sendall(request[cut:])
             assert json.loads(reply(caller).body)["predictions"] == expected
 
 

@@ -1,6 +1,7 @@
 """Putting the FastAPI app together."""
 
 import os
+import weakref
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -11,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from hdenet import __version__
 from hdenet.api.formats.native import Native
-from hdenet.api.middleware import RequireKey, StartService, format_of
+from hdenet.api.middleware import RequireKey, StartService
 from hdenet.api.routes import models, operations, pages, predict
 from hdenet.errors import HdenetError
 from hdenet.serving.registry import with_default_model
@@ -29,6 +30,7 @@ def create_app(model: str | os.PathLike[str] | None = None, **settings: Any) -> 
     service.registry.check_loaded()
     app = build_app(service)
     app.add_middleware(StartService, service)
+    weakref.finalize(app, service.stop)  # a mounted app gets no lifespan to end it
     return app
 
 
@@ -52,10 +54,8 @@ def build_app(service: Service, **options: Any) -> FastAPI:
         return Native.refuse(error)
 
     @app.exception_handler(HTTPException)
-    async def refuse_route(request: Request, error: HTTPException) -> Response:
-        status, message, headers = error.status_code, error.detail, error.headers
-        if format_of(request.url.path) and request.method != "POST":
-            status, message, headers = 405, "use POST", {"allow": "POST"}
-        return JSONResponse({"error": message, "details": []}, status, headers)
+    async def refuse_route(_: Request, error: HTTPException) -> Response:
+        content = {"error": error.detail, "details": []}
+        return JSONResponse(content, error.status_code, error.headers)
 
     return app

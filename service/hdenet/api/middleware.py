@@ -26,11 +26,6 @@ _KEYLESS = re.compile(
 )
 
 
-def format_of(path: str) -> type[Format] | None:
-    """The protocol, if the path is a prediction's."""
-    return _FORMATS.get(path.rpartition("/")[2])
-
-
 class StartService:
     """A mounted app gets no lifespan, so its first request starts the service."""
 
@@ -54,10 +49,12 @@ class RequireKey:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, headers = perf_counter(), dict(scope["headers"])
-        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        path, root = scope["path"], scope.get("root_path", "")
+        if path == root or path.startswith(f"{root}/"):  # some servers leave the root out
+            path = path.removeprefix(root)
         if self._has_key(headers) or _KEYLESS.fullmatch(path):
             return await self._app(scope, receive, send)
-        protocol = format_of(path) if scope["method"] == "POST" else None
+        protocol = _FORMATS.get(path.rpartition("/")[2]) if scope["method"] == "POST" else None
         error = UnauthorizedError("send the API key as `Authorization: Bearer` or `X-API-Key`")
         response = (protocol or Native).refuse(error)
         record(response, headers, started, self._settings, is_prediction=bool(protocol))

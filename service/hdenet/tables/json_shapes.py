@@ -24,10 +24,10 @@ def from_document(document: object, options: ReadOptions) -> Chunk:
         if "columns" in document and "rows" not in document:
             return from_lists(document["columns"], rows, options)
         return from_rows(rows, options)
-    if document and all(isinstance(value, dict | list) for value in document.values()):
-        raise DataError(f'the JSON must be {SHAPES}; from pandas, use orient="records"')
     if found.count(None) == len(found) > 1:
         raise DataError(f"the JSON must be {SHAPES}, with the columns {listing(options.expected)}")
+    if document and all(isinstance(value, dict | list) for value in document.values()):
+        raise DataError(f'the JSON must be {SHAPES}; from pandas, use orient="records"')
     return from_rows([document], options)
 
 

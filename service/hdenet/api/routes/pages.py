@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from hdenet.api.routes.openapi import document
@@ -20,8 +20,12 @@ _PAGE_HEADERS = {
 
 def add_routes(app: FastAPI, service: Service) -> None:
     app.openapi = functools.partial(document, app, service)  # type: ignore[method-assign]
-    app.mount("/static/swagger", StaticFiles(packages=[("fastapi_swagger", "resources")]))
-    app.mount("/static", StaticFiles(directory=_STATIC))
+    files = StaticFiles(directory=_STATIC, packages=[("fastapi_swagger", "resources")])
+
+    # A mount would lose its way under a server that leaves the root path out of the path.
+    @app.get("/static/{name}", include_in_schema=False)
+    async def static(name: str, request: Request) -> Response:
+        return await files.get_response(name, request.scope)
 
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
@@ -30,6 +34,10 @@ def add_routes(app: FastAPI, service: Service) -> None:
     @app.get("/docs", include_in_schema=False)
     async def docs() -> Response:
         return FileResponse(_STATIC / "docs.html", headers=_PAGE_HEADERS)
+
+    @app.get("/docs/", include_in_schema=False)
+    async def to_docs() -> Response:
+        return RedirectResponse("../docs")
 
     @app.get("/favicon.ico", include_in_schema=False)
     async def icon() -> Response:

@@ -1,6 +1,7 @@
 """The prediction routes. Each names its wire format, and all share `answer`."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from time import perf_counter
 from typing import Annotated, Any
 
@@ -43,12 +44,15 @@ _ERRORS = {
 }
 
 
-async def answer(request: Request, service: Service, protocol: type[Format]) -> Response:
+async def answer(
+    request: Request, service: Service, protocol: type[Format], names: Iterable[str]
+) -> Response:
+    """`names` are the route's own path parameters, without those of any mount above it."""
     started, headers = perf_counter(), dict(request.scope["headers"])
     model = None
     error: Exception | None = None
     try:
-        model = service.registry.find(**request.path_params)
+        model = service.registry.find(*map(request.path_params.get, names))
         query = parse_query(request.scope["query_string"])
         ticket = service.capacity.enter(explains=query.explain)
         try:
@@ -89,7 +93,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
     for path, protocol in _ROUTES.items():
         app.router.add_api_route(
             path,
-            _endpoint(service, protocol),
+            _endpoint(service, protocol, re.findall(r"{(\w+)}", path)),
             methods=["POST"],
             route_class_override=PredictionRoute,
             include_in_schema=protocol is Native,
@@ -100,10 +104,10 @@ def add_routes(app: FastAPI, service: Service) -> None:
         )
 
 
-def _endpoint(service: Service, protocol: type[Format]) -> Callable[..., Any]:
+def _endpoint(service: Service, protocol: type[Format], names: list[str]) -> Callable[..., Any]:
     async def predict(
         request: Request, _: Annotated[PredictQuery, Query()] = _NO_QUERY
     ) -> Response:
-        return await answer(request, service, protocol)
+        return await answer(request, service, protocol, names)
 
     return predict
