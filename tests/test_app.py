@@ -10,6 +10,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import numpy as np
 import pyarrow as pa
 import pytest
 from fastapi import Depends, FastAPI, HTTPException
@@ -231,6 +232,16 @@ def test_an_arrow_column_of_any_other_type_is_refused_by_name(client, cells):
     table = pa.Table.from_pylist([PENGUIN]).set_column(1, "bill_length_mm", cells)
     response = client.post("/predict", content=as_arrow(table), headers={"content-type": ARROW})
     assert response.json()["details"][0]["column"] == "bill_length_mm"
+
+
+@pytest.mark.parametrize("island", ["Dream", " dream", "Atlantis", 7, None])
+@pytest.mark.parametrize("place", [0, 1500, 2999])
+def test_an_unusual_category_anywhere_in_a_long_body_is_read_as_in_python(client, island, place):
+    rows = [PENGUIN] * 3000
+    rows[place] = PENGUIN | {"island": island}
+    expected = Predictor(DEMO).predict_proba(rows)
+    served = probabilities(client.post("/predict", json=rows).json()["predictions"])
+    assert expected == pytest.approx(np.array(served), abs=1e-6)
 
 
 def test_requests_in_one_batch_keep_their_own_warnings_and_errors():

@@ -6,12 +6,14 @@ name. Any other is declined. Cells come out as they were sent: this parser judge
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
 import msgspec
 
 from hdenet.model.encoding import Encoder
+from hdenet.model.schema import CategoryColumn, Column
 from hdenet.tables.chunk import FlatRows
 
 _OPENING = re.compile(rb'[ \t\r\n]*(\{[ \t\r\n]*"rows"[ \t\r\n]*:[ \t\r\n]*)?\[')
@@ -19,6 +21,9 @@ _BETWEEN_ROWS = re.compile(rb"\}[ \t\r\n]*,(?=[ \t\r\n]*\{)")
 _PIECE_BYTES = 1 << 17
 _LONGEST_ROW, _LONGEST_SPACE = 1 << 20, 1 << 10  # so that no step holds the interpreter long
 _ORDERED_BYTES = 1 << 15  # from here on, it pays to look at the order of the keys
+
+_Decode = Callable[[bytes], Any]
+_decoders: WeakKeyDictionary[Encoder, Callable[..., Any]] = WeakKeyDictionary()
 
 
 def read_rows(body: bytes, encoder: Encoder, check_rows: Callable[[int], None]) -> FlatRows | None:
@@ -38,9 +43,16 @@ def read_rows(body: bytes, encoder: Encoder, check_rows: Callable[[int], None]) 
         else:
             keys = _key_order(next(_pieces(body, start, end, 1)), encoder) or keys
             pieces = _pieces(body, start, end, _PIECE_BYTES)
-        decode, slices = _decoder(keys, encoder.names)
+        if (decoders := _decoders.get(encoder)) is None:
+            decoders = functools.lru_cache(8)(functools.partial(_decoders_for, encoder.columns))
+            _decoders[encoder] = decoders
+        decode, decode_any, slices = decoders(keys)
         for piece in pieces:
-            for row in map(msgspec.structs.astuple, decode(piece)):
+            try:
+                rows = decode(piece)
+            except msgspec.ValidationError:
+                rows = (decode := decode_any)(piece)
+            for row in map(msgspec.structs.astuple, rows):
                 cells += row
             check_rows(len(cells) // len(keys))
     except (msgspec.DecodeError, UnicodeError, RecursionError, _DeclinedError):
@@ -52,18 +64,30 @@ class _DeclinedError(Exception):
     pass
 
 
-@functools.lru_cache(maxsize=64)
-def _decoder(
-    keys: tuple[str, ...], wanted: tuple[str, ...]
-) -> tuple[Callable[[bytes], Any], list[slice]]:
-    """It takes keys in any order, and fastest in that of `keys`. Each slice is a wanted column."""
+def _decoders_for(
+    columns: Sequence[Column], keys: tuple[str, ...]
+) -> tuple[_Decode, _Decode, list[slice]]:
+    """Two that give equal cells, and where each column lies among the cells.
+
+    They take keys in any order, and fastest in that of `keys`. The first takes only known
+    categories, and hands out the model's own strings, so none has to be built and hashed.
+    """
     if re.search(r'["\\\x00-\x1f]', "".join(keys)):  # msgspec refuses such keys
         raise _DeclinedError
+    known = {
+        c.name: Literal[(*c.categories, None)]
+        for c in columns
+        if isinstance(c, CategoryColumn) and not (c.rare_share or c.are_codes)
+    }
     fields = {f"c{i}": key for i, key in enumerate(keys)}
-    row = msgspec.defstruct("Row", list(fields), rename=fields, gc=False)
+
+    def decoder(types: dict[str, Any]) -> _Decode:
+        typed = [(field, types.get(key, Any)) for field, key in fields.items()]
+        row = msgspec.defstruct("Row", typed, rename=fields, gc=False)
+        return msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]
+
     places = {key: i for i, key in enumerate(keys)}
-    slices = [slice(places[name], None, len(keys)) for name in wanted]
-    return msgspec.json.Decoder(list[row]).decode, slices  # type: ignore[valid-type]
+    return decoder(known), decoder({}), [slice(places[c.name], None, len(keys)) for c in columns]
 
 
 def _key_order(first_row: bytes, encoder: Encoder) -> tuple[str, ...] | None:
