@@ -234,6 +234,7 @@ def test_an_arrow_column_of_any_other_type_is_refused_by_name(client, cells):
     assert response.json()["details"][0]["column"] == "bill_length_mm"
 
 
+@pytest.mark.filterwarnings("ignore::hdenet.DataWarning")
 @pytest.mark.parametrize("island", ["Dream", " dream", "Atlantis", 7, None])
 @pytest.mark.parametrize("place", [0, 1500, 2999])
 def test_an_unusual_category_anywhere_in_a_long_body_is_read_as_in_python(client, island, place):
