@@ -24,8 +24,9 @@ USUAL_MARGIN = 20 * YEAR
 """Time moves on, so only a time this far outside the training range is unusual."""
 PER_SECOND: dict[TimeUnit, float] = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 """The units of Unix times."""
+EXCEL_1970 = 25_569
+"""Excel's serial of the day from which Unix times count."""
 
-_EXCEL_1970 = 25_569
 _EXCEL_SERIALS = 10_000, 73_051  # 1927 to 2099; a smaller number is more likely a year
 # Most times are written so, and libraries read that ten times as fast.
 _ISO = (
@@ -106,7 +107,7 @@ def from_unit(number: float, unit: TimeUnit) -> float:
         return seconds if EARLIEST < seconds < LATEST else math.nan
     if unit == "excel":
         is_serial = _EXCEL_SERIALS[0] <= number < _EXCEL_SERIALS[1]
-        return float(round((number - _EXCEL_1970) * DAY)) if is_serial else math.nan
+        return float(round((number - EXCEL_1970) * DAY)) if is_serial else math.nan
     digits = f"{number:.0f}"
     if number.is_integer() and len(digits) in (8, 12, 14):
         with suppress(ValueError):

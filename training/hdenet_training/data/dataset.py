@@ -161,8 +161,8 @@ class _Source:
             if skipped.any():
                 text = f"Skipped {skipped.sum():,} of {n_rows:,} rows: {reason}."
                 notes.append(Note(text, is_warning=True))
-        n_unseen = np.isin(self.labels[self.tested], self.labels[self.learned], invert=True).sum()
-        if self._target.classes and n_unseen:
+        tested, learned = self.labels[self.tested], self.labels[self.learned]
+        if self._target.classes and (n_unseen := np.isin(tested, learned, invert=True).sum()):
             text = f"Training has no class for {n_unseen:,} of the test rows; they count as errors."
             notes.append(Note(text, is_warning=True))
         if self.repeats is not None:

@@ -35,11 +35,7 @@ def repeats_of(
     if _n_kinds(codes[:, :-1]) < len(codes):  # cells are listed under several labels
         is_counted = _is_counted(codes)
     else:  # one label for each cell is more often an average, or a single case that weighs more
-        is_named = name_hints.is_count(weight_name) or weight_name.lower() in (
-            "n",
-            "freq",
-            "frequency",
-        )
+        is_named = name_hints.is_frequency(weight_name)
         may_be = are_whole and has_few_labels and (is_named or len(codes) <= _FEW_ROWS)
         is_counted = may_be and _is_counted(codes[:, :-1])
     if not is_counted:

@@ -24,17 +24,8 @@ _COUNT_PREFIXES = {"n", "nb", "num", "number"}
 _CLASSES = {*_IDS, *_CODES, "class", "category", "type", "kind", "cluster", "segment", "species"}
 _LEVELS = {
     *("status", "state", "mode", "stage", "grade", "level", "group", "tier", "rating", "star"),
-    *(
-        "outcome",
-        "result",
-        "diagnosis",
-        "severity",
-        "fault",
-        "priority",
-        "classes",
-        "categories",
-        "types",
-    ),
+    *("outcome", "result", "diagnosis", "severity", "fault", "priority"),
+    *("classes", "categories", "types"),
 }
 _EVENTS = {"claims", "visits", "injuries", "accidents", "incidents", "admissions", "orders"}
 _SINGULARS = ("ss", "us", "is", "betes", "labels", "targets", "outputs")
@@ -86,6 +77,10 @@ def is_count(name: str) -> bool:
     found = words(name)
     is_prefixed = found[0] in _COUNT_PREFIXES and len(found) > 1 and found[-1] != "stage"
     return found[-1] in _COUNTS or is_prefixed
+
+
+def is_frequency(name: str) -> bool:
+    return is_count(name) or name.lower() in ("n", "freq", "frequency")
 
 
 def is_class(name: str) -> bool:

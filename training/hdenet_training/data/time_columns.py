@@ -18,7 +18,6 @@ from hdenet_training.data import name_hints
 from hdenet_training.data.raw_column import RawColumn
 
 _N_CHECKED_INSTANTS, _N_DAYS_AHEAD = 1000, 730
-_SERIAL_OF_1970 = 25_569
 _N_LABEL_BINS, _N_HOUR_BINS = 5, 12
 
 
@@ -42,7 +41,7 @@ def time_unit(name: str, values: Floats, *, is_time: bool = False) -> TimeUnit |
     ):
         return "digits"
     are_serials = not np.isnan([times.from_unit(end, "excel") for end in (low, high)]).any()
-    if are_serials and (is_time or name_hints.is_date(name)) and high >= _SERIAL_OF_1970:
+    if are_serials and (is_time or name_hints.is_date(name)) and high >= times.EXCEL_1970:
         return "excel"
     unit = unix_unit(values)
     if unit and (is_time or name_hints.is_time(name)):
