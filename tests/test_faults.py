@@ -3,18 +3,21 @@
 import contextlib
 import hashlib
 import os
+import shutil
 import signal
 import socket
+import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pandas as pd
+import psutil
 import pytest
 
 from hdenet import Predictor
-from tests.running import DEMO, PENGUIN, PENGUINS, Server, eventually, probabilities, trained
+from tests.running import DEMO, PENGUIN, PENGUINS, Server, cli, eventually, probabilities, trained
 
 FAST = ("--poll-interval", 0.02)
 
@@ -34,12 +37,17 @@ def files(tmp_path_factory):
     tables = {
         "other": plain,
         "new column": penguins,
+        "fewer": plain.drop(columns="sex"),
+        "moved": plain[plain.columns[::-1]],
         "new classes": plain.assign(species=plain["species"].replace("Gentoo", "Emperor")),
     }
     made = {
         name: trained(table, folder, "species", quick=True).read_bytes()
         for name, table in tables.items()
     }
+    for target in ("body_mass_g", "bill_depth_mm"):
+        table = plain[["island", "sex", target]]
+        made[target] = trained(table, folder, target, quick=True).read_bytes()
     return {"demo": DEMO.read_bytes(), **made}
 
 
@@ -160,8 +168,7 @@ def test_sigterm_drops_readiness_and_loses_no_accepted_request(workers):
 
 def test_a_killed_worker_is_replaced_with_the_accepted_model_and_the_counts_add_up(folder):
     def workers():
-        loaded = [entry["pid"] for entry in server.entries if entry["message"] == "worker ready"]
-        return [pid for pid in loaded if pid in server.pids()]
+        return workers_of(server)
 
     def send(n):
         for _ in range(n):
@@ -182,3 +189,124 @@ def test_a_killed_worker_is_replaced_with_the_accepted_model_and_the_counts_add_
         send(5)
         assert server.metric("hdenet_requests_total", status="200") == 25
         assert server.metric("hdenet_rows_total") == 75
+
+
+def workers_of(server):
+    ready = [entry["pid"] for entry in server.entries if entry["message"] == "worker ready"]
+    return [pid for pid in ready if pid in server.pids()]
+
+
+def publish(server, folder, data):
+    (folder / "m.onnx").write_bytes(data)
+    eventually(lambda: serving(server) == version(data))
+
+
+def refusal(server, folder, data):
+    (folder / "m.onnx").write_bytes(data)
+    return eventually(
+        lambda: next((e["reason"] for e in server.entries if "break" in e.get("reason", "")), None)
+    )
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_version_that_was_served_can_come_back_though_it_needs_more_columns(
+    folder, files, workers
+):
+    def n_loaded(data):
+        return sum(entry.get("version") == version(data) for entry in server.entries)
+
+    with Server(folder, "--workers", workers, *FAST) as server:
+        eventually(lambda: len(workers_of(server)) == workers)
+        publish(server, folder, files["fewer"])
+        eventually(lambda: n_loaded(files["fewer"]) == workers)
+        if workers > 1:  # their replacements never saw the first version
+            for pid in (killed := workers_of(server)):
+                os.kill(pid, signal.SIGKILL)
+            eventually(lambda: len(set(workers_of(server)) - set(killed)) == workers)
+        assert '"sex"' in refusal(server, folder, files["other"])
+        publish(server, folder, files["demo"])
+
+
+def test_a_regression_of_another_target_is_refused_and_inspect_says_so_first(folder, files):
+    old, new = folder / "m.onnx", folder / ".new"
+    old.write_bytes(files["body_mass_g"])
+    new.write_bytes(files["bill_depth_mm"])
+    reason = 'it predicts "bill_depth_mm", not "body_mass_g"'
+    checked = cli("inspect", new, "--replaces", old)
+    assert (checked.code, reason in checked.err) == (2, True)
+    assert cli("inspect", old, "--replaces", old).code == 0
+    with Server(folder, *FAST) as server:
+        assert reason in refusal(server, folder, new.read_bytes())
+
+
+def test_columns_may_move_until_a_caller_relies_on_their_order(folder, files):
+    with Server(folder, *FAST) as server:
+        publish(server, folder, files["moved"])
+        row = list(PENGUIN.values())[::-1]
+        assert server.post("/v1/models/m:predict", json={"instances": [row]}).is_success
+        assert "without names" in refusal(server, folder, files["other"])
+
+
+# Reading fails while a file named `fault` exists, as it does while a network disk is away.
+FLAKY = """
+import pathlib, sys
+from hdenet.__main__ import run
+read = pathlib.Path.read_bytes
+def flaky(path):
+    if path.with_name("fault").exists():
+        raise OSError(5, "Input/output error")
+    return read(path)
+pathlib.Path.read_bytes = flaky
+run()
+"""
+
+
+def test_a_load_that_failed_for_a_passing_reason_is_tried_again(folder, files):
+    with Server(folder, *FAST, command=[sys.executable, "-c", FLAKY]) as server:
+        (folder / "fault").touch()
+        (folder / ".new").write_bytes(files["other"])
+        (folder / ".new").replace(folder / "m.onnx")
+        eventually(lambda: server.metric("hdenet_model_load_failed"))
+        (folder / "fault").unlink()
+        eventually(lambda: serving(server) == version(files["other"]))
+        assert server.metric("hdenet_model_load_failed") == 0
+        assert server.metric("hdenet_reloads_total", outcome="failed") == 1
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_sighup_checks_the_files_and_restarts_nothing(folder, files, workers):
+    with Server(folder, "--workers", workers, "--poll-interval", 1000) as server:
+        pids = eventually(lambda: len(workers_of(server)) == workers and workers_of(server))
+        (folder / "m.onnx").write_bytes(files["other"])
+        server.process.send_signal(signal.SIGHUP)
+        eventually(lambda: server.metric("hdenet_reloads_total", outcome="loaded") == workers)
+        assert serving(server) == version(files["other"])
+        assert workers_of(server) == pids
+
+
+def test_workers_end_with_a_killed_parent():
+    def have_ended():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            alive = [p for p in below if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+            return not alive
+
+    with Server("--workers", 2) as server:
+        eventually(lambda: len(workers_of(server)) == 2)
+        below = list(map(psutil.Process, server.pids()[1:]))
+        server.process.kill()
+        eventually(have_ended)
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(("127.0.0.1", server.port))
+
+
+def test_several_workers_need_no_temporary_folder(folder, files, tmp_path_factory):
+    temporary = tmp_path_factory.mktemp("temporary")
+    with Server(folder, "--workers", 2, *FAST, env={"TMPDIR": str(temporary)}) as server:
+        eventually(lambda: len(workers_of(server)) == 2)
+        server.predict([PENGUIN])
+        assert server.metric("hdenet_rows_total") == 1
+        assert not list(temporary.iterdir())
+        shutil.rmtree(temporary)
+        publish(server, folder, files["other"])
+        server.predict([PENGUIN])
+        assert server.metric("hdenet_rows_total") == 2

@@ -8,13 +8,22 @@ import psutil
 import pyarrow as pa
 import pytest
 
+from tests.costly import PARQUET, as_parquet
 from tests.interfaces import ARROW, as_arrow, as_csv, as_tensors
 from tests.running import PENGUIN, Server, eventually
 
-LIMITS = {"BODY_BYTES": 300_000, "ROWS": 50, "COLUMNS": 10, "DEPTH": 6, "EXPLAIN_ROWS": 2}
+LIMITS = {
+    "CELLS": 1500,
+    "BODY_BYTES": 300_000,
+    "ROWS": 50,
+    "COLUMNS": 10,
+    "DEPTH": 6,
+    "EXPLAIN_ROWS": 2,
+}
 MANY, WIDE = [PENGUIN] * 51, [PENGUIN | dict.fromkeys("abcde")]
 PADDED = [PENGUIN | {"pad": "x" * 400_000}]
 CSV, ARROW_TYPE = {"content-type": "text/csv"}, {"content-type": ARROW}
+PARQUET_TYPE = {"content-type": PARQUET}
 
 
 @pytest.fixture(scope="module")
@@ -24,10 +33,11 @@ def limited():
         yield running
 
 
-def upload(server, length):
+def upload(server, length, n_sent=1):
     connection = socket.create_connection(("127.0.0.1", server.port), timeout=30)
     connection.sendall(
-        f"POST /predict HTTP/1.1\r\nhost: x\r\ncontent-length: {length}\r\n\r\n[".encode()
+        f"POST /predict HTTP/1.1\r\nhost: x\r\ncontent-length: {length}\r\n\r\n".encode()
+        + b" " * n_sent
     )
     return connection
 
@@ -39,6 +49,14 @@ CASES = {
     "arrow rows": ("/predict", as_arrow(pa.Table.from_pylist(MANY)), ARROW_TYPE, "--max-rows"),
     "tensors": ("/v2/models/penguins/infer", json.dumps({"inputs": as_tensors(MANY)}), {}, "rows"),
     "mlflow": ("/invocations", json.dumps({"instances": MANY}), {}, "--max-rows"),
+    "parquet": ("/invocations", as_parquet(pa.Table.from_pylist(MANY)), PARQUET_TYPE, "--max-rows"),
+    "kserve": ("/v1/models/penguins:predict", json.dumps({"instances": MANY}), {}, "--max-rows"),
+    "unused cells": (
+        "/invocations",
+        json.dumps({"inputs": [PENGUIN], "x": [0] * 2000}),
+        {},
+        "cells",
+    ),
     "explained": ("/predict?explain=true", json.dumps(MANY[:3]), {}, "--max-explain-rows"),
     "columns": ("/predict", as_csv(WIDE), CSV, "--max-columns"),
     "json columns": ("/predict", json.dumps(WIDE), {}, "--max-columns"),
@@ -105,7 +123,7 @@ def test_a_flood_gets_only_whole_answers_or_503():
 
 def test_a_full_queue_sheds_with_retry_after_and_recovers():
     with Server("--max-queue", 3, "--max-queue-bytes", 1_000_000) as server:
-        with upload(server, 900_000):
+        with upload(server, 950_000, 900_000):
             eventually(lambda: server.metric("hdenet_queue_bytes") == 900_000)
             assert server.post("/predict", json=PADDED).status_code == 503
             assert server.predict([PENGUIN])  # large bodies do not crowd out small ones
@@ -128,3 +146,20 @@ def test_only_bulk_text_that_needs_the_general_parser_starts_the_helper_process(
         assert len(server.pids()) > 1
         refused = server.post("/predict", json=[*rows, PENGUIN | {"body_mass_g": "heavy"}])
         assert refused.json()["details"][0]["row"] == 6000
+
+
+@pytest.mark.parametrize("form", ["json", "blank rows", "csv", "arrow"])
+def test_rows_times_the_models_columns_count_as_cells_however_few_bytes_they_take(form):
+    def send(n_rows):
+        rows = [PENGUIN] * n_rows
+        body, headers = {
+            "json": (json.dumps(rows), {}),
+            "blank rows": (json.dumps([{}] * n_rows), {}),
+            "csv": (as_csv(rows), CSV),
+            "arrow": (as_arrow(pa.Table.from_pylist(rows)), ARROW_TYPE),
+        }[form]
+        return server.post("/predict?on_error=row", content=body, headers=headers)
+
+    with Server("--max-cells", 60) as server:
+        assert send(10).status_code == 200
+        assert (send(11).status_code, "--max-cells" in send(11).text) == (413, True)

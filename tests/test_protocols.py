@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.costly import PARQUET, as_parquet
 from tests.interfaces import ARROW, as_arrow, as_csv, as_tensors
 from tests.running import probabilities, records
 from tests.tables import planted
@@ -113,3 +114,62 @@ def test_a_damaged_body_is_never_a_server_error(server, request_, random, noise)
     at = random.randrange(len(body))
     damaged = body[:at] + noise + body[at + len(noise) :]
     assert server.post(path, content=damaged, headers=headers).status_code in (200, 400, 413, 422)
+
+
+def test_class_count_names_the_likeliest_classes_as_triton_does(server):
+    def infer(name, count, path=INFER):
+        outputs = [{"name": name, "parameters": {"classification": count}}]
+        return server.post(path, json={"inputs": as_tensors(ROWS), "outputs": outputs})
+
+    (output,) = infer("probabilities", 5).json()["outputs"]
+    assert (output["datatype"], output["shape"]) == ("BYTES", [3, 2])
+    expected = []
+    for row in server.predict(ROWS, "/models/planted/predict"):
+        ranked = sorted(enumerate(row["probabilities"].items()), key=lambda item: -item[1][1])
+        expected += [(pytest.approx(p, abs=1e-6), str(i), label) for i, (label, p) in ranked]
+    found = (text.split(":") for text in output["data"])
+    assert [(float(share), i, label) for share, i, label in found] == expected
+    assert infer("label", 1).status_code == infer("probabilities", "2").status_code == 400
+    assert infer("value", 1, "/v2/models/amounts/infer").status_code == 400
+
+
+@pytest.mark.parametrize(
+    "instances",
+    [ROWS, FRAME.to_numpy().tolist(), [FRAME[:2].to_dict("list"), FRAME[2:].to_dict("list")]],
+)
+def test_kserve_v1_takes_each_shape_of_instance(server, instances):
+    values = [row["value"] for row in server.predict(ROWS, "/models/amounts/predict")]
+    reply = server.post("/v1/models/amounts:predict", json={"instances": instances})
+    assert reply.json() == {"predictions": values}
+    refused = server.post("/v1/models/amounts:predict", json={"instances": [*instances, [1]]})
+    assert (refused.status_code, list(refused.json())) == (400, ["error"])
+    assert "amounts" in server.get("/v1/models").json()["models"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"row_group_size": 1, "compression": "zstd", "data_page_version": "2.0"},
+        {"use_dictionary": False, "column_encoding": {"colour": "DELTA_BYTE_ARRAY"}},
+        {"use_dictionary": False, "column_encoding": {"colour": "DELTA_LENGTH_BYTE_ARRAY"}},
+        {"write_page_index": True, "write_page_checksum": True},
+    ],
+)
+def test_parquet_bodies_give_the_native_answer(server, options):
+    table = pa.Table.from_pandas(FRAME[FRAME.columns[::-1]].assign(extra=[[1], [], None]))
+    request = {"content": as_parquet(table, **options), "headers": {"content-type": PARQUET}}
+    expected = server.predict(ROWS, "/models/planted/predict")
+    assert server.post("/models/planted/predict", **request).json()["predictions"] == expected
+    labels = server.post("/models/planted/invocations", **request).json()["predictions"]
+    assert labels == [row["label"] for row in expected]
+
+
+@settings(max_examples=200)
+@given(st.lists(st.tuples(st.floats(0, 1, exclude_max=True), st.integers(0, 255)), max_size=4))
+def test_a_damaged_parquet_body_is_never_the_servers_fault(server, changes):
+    body = bytearray(as_parquet(pa.Table.from_pandas(FRAME), store_schema=False))
+    for place, byte in changes:
+        body[int(place * len(body))] = byte
+    request = {"content": bytes(body), "headers": {"content-type": PARQUET}}
+    assert server.post("/models/planted/predict", **request).status_code < 500

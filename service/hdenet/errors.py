@@ -70,6 +70,15 @@ class UnsupportedError(HdenetError):
     status = 415
 
 
+class CallerLeftError(HdenetError):
+    """Nobody reads the answer. Its status is the one that nginx logs for this."""
+
+    status = 499
+
+    def __init__(self) -> None:
+        super().__init__("the caller left")
+
+
 class InternalError(HdenetError):
     status = 500
 

@@ -10,6 +10,8 @@ import pandas as pd
 import tritonclient.http as triton
 from kserve import InferenceRESTClient, InferInput, InferRequest, RESTConfig
 from mlflow.deployments import PredictionsResponse
+from mlflow.pyfunc.scoring_server import CONTENT_TYPE_PARQUET
+from mlflow.pyfunc.scoring_server.client import ScoringServerClient
 from mlflow.utils.proto_json_utils import dump_input_data
 
 url, frame = sys.argv[1], pd.DataFrame(json.loads(sys.argv[2]))
@@ -32,6 +34,11 @@ for way, options in {
     found[f"triton {way}"] = result.as_numpy("probabilities").tolist()
     found["labels"] = [label.decode() for label in result.as_numpy("label")]
 
+ranked = client.infer(
+    "planted", inputs, outputs=[triton.InferRequestedOutput("probabilities", class_count=1)]
+)
+found["ranked"] = [text.decode() for (text,) in ranked.as_numpy("probabilities")]
+
 
 async def call_kserve():
     client = InferenceRESTClient(RESTConfig(protocol="v2"))
@@ -43,6 +50,13 @@ async def call_kserve():
             tensor.set_data_from_numpy(array, binary_data=way == "binary")
         response = await client.infer(url, InferRequest("planted", inputs), model_name="planted")
         found[f"kserve {way}"] = response.get_output_by_name("probabilities").as_numpy().tolist()
+    await client.close()
+    client = InferenceRESTClient(RESTConfig(protocol="v1"))
+    assert await client.is_model_ready(url, "planted")
+    rows = json.loads(sys.argv[2])
+    for way, instances in {"named": rows, "lists": [list(row.values()) for row in rows]}.items():
+        response = await client.infer(url, {"instances": instances}, model_name="planted")
+        found[f"labels of kserve v1, {way}"] = response["predictions"]
     await client.close()
 
 
@@ -59,5 +73,13 @@ for way, data in {
     found[f"mlflow {way}"] = (
         PredictionsResponse.from_json(reply.text).get_predictions().values.tolist()
     )
+
+scoring = ScoringServerClient(*url.removeprefix("http://").split(":"))
+scoring.ping()
+found["version"] = scoring.get_version()
+reply = httpx.post(
+    f"{url}/invocations", content=frame.to_parquet(), headers={"content-type": CONTENT_TYPE_PARQUET}
+)
+found["labels of mlflow, parquet"] = reply.json()["predictions"]
 
 print(json.dumps(found))

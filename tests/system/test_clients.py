@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hdenet import Predictor
+from hdenet import Predictor, __version__
 from tests.environments import cached, run
 from tests.running import DEMO, PENGUIN, ROOT, Server, probabilities, records
 from tests.tables import planted
@@ -23,8 +23,8 @@ NO_TELEMETRY = {
 
 @pytest.fixture(scope="module")
 def python():
-    packages = ("tritonclient[http]==2.76.0", "kserve==0.21.0", "mlflow-skinny==3.19.0", "scipy")
-    return cached("clients", *packages) / "python"
+    packages = ("tritonclient[http]==2.76.0", "kserve==0.21.0", "mlflow-skinny==3.19.0")
+    return cached("clients", *packages, "scipy", "pyarrow") / "python"
 
 
 def test_triton_kserve_and_mlflow_clients_get_the_native_answers(python, models):
@@ -37,7 +37,13 @@ def test_triton_kserve_and_mlflow_clients_get_the_native_answers(python, models)
         )
         expected = server.predict(rows)
     assert found.pop("inputs") == list(rows[0])
-    assert found.pop("labels") == [row["label"] for row in expected]
+    assert found.pop("version") == __version__
+    labels = [found.pop(name) for name in list(found) if name.startswith("labels")]
+    assert labels == [[row["label"] for row in expected]] * 4
+    for text, row in zip(found.pop("ranked"), probabilities(expected), strict=True):
+        share, index, label = text.split(":")
+        assert (float(share), int(index)) == (pytest.approx(max(row), abs=1e-6), np.argmax(row))
+        assert label == list(expected[0]["probabilities"])[int(index)]
     assert len(found) == 7
     for client, answer in found.items():
         np.testing.assert_allclose(answer, probabilities(expected), atol=1e-6, err_msg=client)

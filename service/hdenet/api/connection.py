@@ -1,4 +1,4 @@
-"""What ASGI cannot do: bound the wait for headers and their size, and decline HTTP/2.
+"""What ASGI cannot do: bound headers, pipelining and unread bytes, and decline HTTP/2.
 
 It overrides only what uvicorn, asyncio and httptools call on any protocol, and reads none of
 uvicorn's state. The app works without it.
@@ -6,18 +6,19 @@ uvicorn's state. The app works without it.
 
 import asyncio
 import re
-from collections.abc import Callable
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from hdenet.api.body import SHED
+from hdenet.api.transport import Transport
 from hdenet.serving.settings import MIB, Settings
 
 IDLE_SECONDS = 75  # longer than load balancers keep theirs, so they close first
 
 _MAX_HEAD_BYTES = MIB
 _SPARE_REQUESTS = 64
+_FIRST_PROBE = 0.02  # seconds
 _UPGRADE = re.compile(rb"\r\nupgrade:", re.IGNORECASE)
 _REFUSAL = b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncontent-length: %d\r\n\r\n%b"
 
@@ -31,11 +32,12 @@ class Connection(HttpToolsProtocol):
         self._timer: asyncio.TimerHandle | None = None
         self._head = b""  # held back until it is whole
         self._n_head_bytes = 0  # since the last request began or its body grew, so trailers count
-        self._n_requests = 0
+        self._write_timer: asyncio.TimerHandle | None = None
         self._is_in_head = self._is_in_body = self._is_head_timed = self._is_shed = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self._socket, self._output = transport, _Output(transport, self._close_after_upload)
+        self._socket, self._output = transport, Transport(transport, self._close_after_upload)
+        transport.set_write_buffer_limits(0)  # so that any unsent byte starts the write timer
         super().connection_made(self._output)  # type: ignore[arg-type]
         self._close_in(IDLE_SECONDS)
 
@@ -43,11 +45,22 @@ class Connection(HttpToolsProtocol):
         self._is_in_body = False
         super().connection_lost(exc)
         self._close_in(None)
+        self._time_writing(False)
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._time_writing(True)
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._time_writing(False)
 
     def eof_received(self) -> bool:  # type: ignore[override]
         """A caller that has sent all it had to still gets its reply."""
         self.shutdown()
-        return not self._is_in_body and self._n_requests > self._output.n_replies
+        if waits := not self._is_in_body and self._output.n_unanswered > 0:
+            self._probe_in(_FIRST_PROBE)
+        return waits
 
     def shutdown(self) -> None:
         super().shutdown()
@@ -63,7 +76,7 @@ class Connection(HttpToolsProtocol):
         elif self._output.is_closed:
             if not self._is_in_body:
                 self._socket.close()
-        elif self._n_requests <= self._output.n_replies and not self._is_head_timed:
+        elif self._output.n_unanswered <= 0 and not self._is_head_timed:
             # No reply is due, so nothing would start uvicorn's own timer again.
             self._is_head_timed = self._is_in_head or bool(self._head)
             self._close_in(self._settings.read_timeout if self._is_head_timed else IDLE_SECONDS)
@@ -76,7 +89,8 @@ class Connection(HttpToolsProtocol):
         if self._is_shed:
             self.on_header(SHED, b"")
         self._is_in_head, self._is_in_body, self._is_head_timed = False, True, False
-        self._n_requests, self._n_head_bytes = self._n_requests + 1, 0
+        self._n_head_bytes = 0
+        self._output.n_unanswered += 1
         self._close_in(None)
         super().on_headers_complete()
 
@@ -117,6 +131,20 @@ class Connection(HttpToolsProtocol):
         else:
             self._socket.close()
 
+    def _time_writing(self, is_stalled: bool) -> None:
+        if self._write_timer:
+            self._write_timer.cancel()
+        if is_stalled:
+            timeout = self._settings.read_timeout
+            self._write_timer = self._events.call_later(timeout, self._socket.abort)
+
+    def _probe_in(self, seconds: float) -> None:
+        def probe() -> None:
+            if self._output.probe():
+                self._probe_in(2 * seconds)
+
+        self._events.call_later(seconds, probe)
+
     def _refuse(self, reason: bytes) -> None:
         self._output.write(_REFUSAL % (len(reason), reason))
         self._socket.close()
@@ -125,36 +153,3 @@ class Connection(HttpToolsProtocol):
         if self._timer:
             self._timer.cancel()
         self._timer = self._events.call_later(seconds, self._socket.close) if seconds else None
-
-
-class _Output:
-    """The transport as uvicorn sees it. It counts replies, and leaves closing to the connection."""
-
-    def __init__(self, transport: asyncio.Transport, close: Callable[[], None]) -> None:
-        self._transport, self._close = transport, close
-        self.n_replies, self.status, self.is_closed = 0, b"", False
-        self._held = b""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-    def write(self, data: bytes) -> None:
-        if self._held:
-            self._transport.writelines((self._held, data))
-            self._held = b""
-        elif not self.is_closed:
-            if data.startswith(b"HTTP/1.1 ") and (status := data[9:12]) != b"100":
-                self.n_replies, self.status = self.n_replies + 1, status
-                # A prediction's head waits for its body, which saves a system call.
-                if status == b"200" and b"\r\nx-request-id: " in data:
-                    self._held = data
-                    return
-            self._transport.write(data)
-
-    def is_closing(self) -> bool:
-        return self.is_closed or self._transport.is_closing()
-
-    def close(self) -> None:
-        if not self.is_closed:
-            self.is_closed = True
-            self._close()

@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hdenet.api.access_log import record
 from hdenet.api.formats.base import Format
+from hdenet.api.formats.kserve_v1 import KserveV1
 from hdenet.api.formats.mlflow import Mlflow
 from hdenet.api.formats.native import Native
 from hdenet.api.formats.open_inference import OpenInference
@@ -18,6 +19,7 @@ from hdenet.serving.settings import Settings
 
 _FORMATS: dict[str, type[Format]] = {
     "predict": Native,
+    ":predict": KserveV1,
     "infer": OpenInference,
     "invocations": Mlflow,
 }
@@ -54,7 +56,8 @@ class RequireKey:
             path = path.removeprefix(root)
         if self._has_key(headers) or _KEYLESS.fullmatch(path):
             return await self._app(scope, receive, send)
-        protocol = _FORMATS.get(path.rpartition("/")[2]) if scope["method"] == "POST" else None
+        verb = ":predict" if path.endswith(":predict") else path.rpartition("/")[2]
+        protocol = _FORMATS.get(verb) if scope["method"] == "POST" else None
         error = UnauthorizedError("send the API key as `Authorization: Bearer` or `X-API-Key`")
         response = (protocol or Native).refuse(error)
         record(response, headers, started, self._settings, is_prediction=bool(protocol))

@@ -8,8 +8,7 @@ import os
 import signal
 import socket
 import sys
-import tempfile
-from pathlib import Path
+import threading
 from types import FrameType
 from typing import Any
 
@@ -21,14 +20,24 @@ from hdenet.api.app import build_app
 from hdenet.api.connection import IDLE_SECONDS, Connection
 from hdenet.errors import HdenetError
 from hdenet.model.providers import choose_provider
-from hdenet.serving import logs
+from hdenet.serving import logs, memory
 from hdenet.serving.helper_process import HelperProcess
+from hdenet.serving.history import History
 from hdenet.serving.registry import with_default_model
 from hdenet.serving.service import Service
 from hdenet.serving.settings import MIB, Settings
+from hdenet.serving.workers import Link, Parent
 
 
 class _Workers(Multiprocess):
+    def __init__(self, settings: Settings, history: History, listener: socket.socket) -> None:
+        self._parent = Parent(history)
+        worker = functools.partial(_worker_app, settings, self._parent)
+        super().__init__(_config(worker, settings), [listener])
+
+    def handle_hup(self) -> None:
+        self._parent.reload()
+
     def terminate_all(self) -> None:
         """Left open here, the listener would queue connections that no worker is left to take."""
         super().terminate_all()
@@ -39,12 +48,10 @@ class _Workers(Multiprocess):
 class _OwnedService(Service):
     """A service that has its process to itself, and so may tune it and take its signals."""
 
-    def __init__(self, settings: Settings, shared: Path | None) -> None:
-        self._helper = HelperProcess(strict=settings.strict)
-        super().__init__(settings, shared, self._helper)
-        # An error's traceback is a cycle that holds its request's body. The collector counts
-        # objects, not bytes, so it would come too late by itself.
-        self.chores += [(1, lambda: gc.collect(1)), (60, gc.collect)]
+    def __init__(self, settings: Settings, history: History) -> None:
+        self._helper, self._history = HelperProcess(strict=settings.strict), history
+        super().__init__(settings, history, self._helper)
+        self.chores += [(1, functools.partial(memory.release, 1)), (60, memory.release)]
 
     def start(self) -> None:
         super().start()
@@ -57,6 +64,10 @@ class _OwnedService(Service):
                 shut_down(number, frame)
 
         signal.signal(signal.SIGTERM, drain)
+        _on_hangup(lambda *_: self.reload())
+        if isinstance(link := self._history, Link):
+            duties = self.exposition.snapshot, self.reload
+            threading.Thread(target=link.obey, args=duties, daemon=True).start()
         logs.log.info("worker ready")
 
     def stop(self) -> None:
@@ -65,29 +76,32 @@ class _OwnedService(Service):
 
 
 def serve(settings: Settings) -> None:
+    _on_hangup(signal.SIG_IGN)  # the files are about to be read anyway
     logging.config.dictConfig(logs.CONFIG)
     settings.key()
     provider = choose_provider(settings.device)
     settings = with_default_model(settings)
-    with _bind(settings) as listener, tempfile.TemporaryDirectory(prefix="hdenet-") as folder:
-        shared = Path(folder) if settings.workers > 1 else None
-        service = _OwnedService(settings, shared)
+    with _bind(settings) as listener:
+        service = _OwnedService(settings, history := History())
         service.registry.check_loaded()
         host, port = listener.getsockname()[:2]
         url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
         logs.log.info(f"serving on {url} with {provider}", extra=logs.fields(url=url))
-        if shared is None:
+        if settings.workers == 1:
             config = _config(functools.partial(_tuned_app, service), settings)
             uvicorn.Server(config).run([listener])
         else:
             del service
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder  # the workers read it on import
-            worker = functools.partial(_worker_app, settings, shared)
-            _Workers(_config(worker, settings), [listener]).run()
+            _Workers(settings, history, listener).run()
 
 
-def _worker_app(settings: Settings, shared: Path) -> FastAPI:
-    return _tuned_app(_OwnedService(settings, shared))
+def _on_hangup(handler: Any) -> None:
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, handler)
+
+
+def _worker_app(settings: Settings, link: Any) -> FastAPI:
+    return _tuned_app(_OwnedService(settings, link))
 
 
 def _tuned_app(service: Service) -> FastAPI:

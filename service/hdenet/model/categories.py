@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 import weakref
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,8 +11,10 @@ from decimal import Decimal
 from numbers import Integral, Real
 
 from hdenet.errors import CellError, quote
+from hdenet.model.cells import check_length
 from hdenet.model.notation import PLAIN, Notation
 from hdenet.model.numbers import is_missing_word, looks_like_number, to_number
+from hdenet.model.unicode import normalize
 
 UNKNOWN = -1.0
 """The code of a category that training did not keep."""
@@ -44,7 +45,7 @@ def normalised(category: str) -> str:
     if looks_like_number(category):
         with suppress(CellError):
             return _spell(to_number(category))
-    return " ".join(unicodedata.normalize("NFKC", category).casefold().split()).removesuffix(".")
+    return " ".join(normalize("NFKC", category).casefold().split()).removesuffix(".")
 
 
 def is_code(category: str) -> bool:
@@ -57,7 +58,7 @@ def _ungrouped(category: str) -> str:
 
 def _spell(cell: object) -> str:
     if isinstance(cell, str):
-        text = unicodedata.normalize("NFC", cell.strip())
+        text = normalize("NFC", cell.strip())
         if whole := _WHOLE_WITH_POINT.match(text):
             return whole[0]
         return text.lower() if text.lower() in _TRUTHS else text
@@ -124,6 +125,7 @@ class Codes(dict[object, float]):
         """The index, `UNKNOWN`, or NaN for a missing cell."""
         if type(cell) is str and cell in self:
             return self[cell]
+        check_length(cell)
         category = to_category(cell, self._notation)
         if category is None or (self._is_boolean and is_missing_word(category, PLAIN)):
             return math.nan

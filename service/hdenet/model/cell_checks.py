@@ -1,5 +1,6 @@
 """Finding the bad and the unusual among cells that have been read."""
 
+import functools
 from bisect import bisect
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import numpy as np
 
 from hdenet.errors import MAX_PROBLEMS, DataError, Problem, quote
 from hdenet.model import times
-from hdenet.model.cells import Floats, refused, why_refused
+from hdenet.model.cells import Cells, Floats, cell_getter, refused, why_refused
 from hdenet.model.schema import CategoryColumn, Column, TimeColumn
 
 MAX_WARNINGS_PER_ROW = 20
@@ -43,7 +44,7 @@ class CellChecker:
     def __call__(
         self,
         values: Floats,
-        cell_at: Callable[[int, int], object],
+        columns: Sequence[Cells],
         reader_of: Callable[[int], Callable[[Any], float]],
         *,
         strict: bool,
@@ -66,11 +67,30 @@ class CellChecker:
         flagged, unreadable = ~is_usual[rows], refused(values[rows])
         bad = flagged if strict else unreadable
 
+        @functools.cache
+        def getter(j: int) -> Callable[[int], Any]:
+            return cell_getter(columns[j])
+
+        # Said once for each different cell, since a small body can repeat one in millions of rows.
+        said: dict[tuple[int, object], tuple[str, str]] = {}
+
+        def words(i: int, j: int) -> tuple[str, str]:
+            """What is wrong with a cell: alone, and as a warning."""
+            column, row = self._columns[j], int(rows[i])
+            value = values[row, j]
+            is_quoted = unreadable[i, j] or (value < 0 and isinstance(column, CategoryColumn))
+            cell = getter(j)(row) if is_quoted else None
+            key = j, (id(cell),) if is_quoted else None if value != value else value
+            if key not in said:
+                if unreadable[i, j]:
+                    why = why_refused(cell, reader_of(j))
+                else:
+                    why = _why_unusual(column, value, cell)
+                said[key] = why, f"column {quote(column.name)}: {why}"
+            return said[key]
+
         def problem(i: int, j: int) -> Problem:
-            row, column = int(rows[i]), self._columns[j]
-            if unreadable[i, j]:
-                return Problem(row, column.name, why_refused(cell_at(row, j), reader_of(j)))
-            return Problem(row, column.name, _why_unusual(column, values[row, j], cell_at(row, j)))
+            return Problem(int(rows[i]), self._columns[j].name, words(i, j)[0])
 
         is_bad = np.asarray(bad.any(axis=1))
         if is_bad.any() and not keep_going:
@@ -85,7 +105,7 @@ class CellChecker:
                 errors[row] = problem(i, int(bad[i].argmax()))
                 continue
             found = flagged[i].nonzero()[0].tolist()
-            warnings[row] = notes = [_warning(problem(i, j)) for j in found[:MAX_WARNINGS_PER_ROW]]
+            warnings[row] = notes = [words(i, j)[1] for j in found[:MAX_WARNINGS_PER_ROW]]
             if len(found) > MAX_WARNINGS_PER_ROW:
                 notes.append(f"and {len(found) - MAX_WARNINGS_PER_ROW} more columns")
         return Encoded(np.delete(values, list(errors), 0) if errors else values, warnings, errors)
@@ -112,7 +132,3 @@ def _why_unusual(column: Column, value: float, cell: object) -> str:
     return (
         f"{show(value)} is far outside the training range {show(column.low)} to {show(column.high)}"
     )
-
-
-def _warning(problem: Problem) -> str:
-    return f"column {quote(problem.column)}: {problem.problem}"

@@ -23,8 +23,22 @@ Floats: TypeAlias = NDArray[np.float64]
 REFUSED = math.inf
 """Stands for a cell that raised `CellError`. Messages are made later, and only for a few."""
 
+MAX_CELL_LENGTH = 100_000
+
 _SLAB_CELLS = 1 << 18
 _PLAIN_NUMBERS = frozenset({float, int, type(None)})
+
+
+class _Nested:
+    """Stands for an Arrow list or struct. No column takes one, and it may be of any size."""
+
+    def __repr__(self) -> str:
+        return "a list or an object"
+
+
+def check_length(cell: object) -> None:
+    if isinstance(cell, str) and len(cell) > MAX_CELL_LENGTH:
+        raise CellError(f"has {len(cell):,} characters; the limit is {MAX_CELL_LENGTH:,}")
 
 
 def is_arrow(cells: Cells) -> bool:
@@ -35,6 +49,16 @@ def is_text(array: "pa.Array") -> bool:
     import pyarrow as pa
 
     return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))
+
+
+def is_nested(kind: "pa.DataType") -> bool:
+    import pyarrow as pa
+
+    if isinstance(kind, pa.DictionaryType | pa.RunEndEncodedType):
+        return is_nested(kind.value_type)
+    if isinstance(kind, pa.BaseExtensionType):
+        return is_nested(kind.storage_type)
+    return bool(pa.types.is_nested(kind))
 
 
 def holds(cells: Cells, character: str) -> bool:
@@ -90,7 +114,16 @@ def _in_microseconds(kind: "pa.DataType") -> "pa.DataType":
 
 
 def cell_of(cells: Cells, row: int) -> Any:
-    return as_objects(cells[row : row + 1])[0]
+    values, indices = distinct(cells[row : row + 1])
+    return values[indices[0]]
+
+
+def cell_getter(cells: Cells) -> Callable[[int], Any]:
+    """Like `cell_of`, for many rows: an Arrow value is made once, however often it repeats."""
+    if not is_arrow(cells):
+        return cells.__getitem__
+    values, indices = distinct(cells)
+    return lambda row: values[indices[row]]
 
 
 def distinct(cells: Cells) -> tuple[Sequence[Any], NDArray[np.integer[Any]]]:
@@ -99,11 +132,18 @@ def distinct(cells: Cells) -> tuple[Sequence[Any], NDArray[np.integer[Any]]]:
         import pyarrow as pa
 
         array: pa.Array = cells
+        if is_nested(array.type):
+            return [_Nested(), None], array.is_null().to_numpy(zero_copy_only=False).astype(np.intp)
         if pa.types.is_dictionary(array.type):
             if not array.indices.null_count and len(array.dictionary) <= len(array):
                 return as_objects(array.dictionary), array.indices.to_numpy()
-            array = array.dictionary_decode()
-        with suppress(pa.ArrowNotImplementedError):  # nested types
+            used = array.indices.dictionary_encode(null_encoding="encode")
+            if isinstance(array.dictionary, pa.StringViewArray):  # which `take` does not know
+                array = pa.DictionaryArray.from_arrays(
+                    array.indices, array.dictionary.cast(pa.large_string())
+                )
+            return as_objects(array.dictionary.take(used.dictionary)), used.indices.to_numpy()
+        with suppress(pa.ArrowNotImplementedError):  # extension types
             coded = array.dictionary_encode(null_encoding="encode")
             return as_objects(coded.dictionary), coded.indices.to_numpy()
     seen: dict[object, int] = {}

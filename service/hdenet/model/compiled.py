@@ -1,5 +1,6 @@
 """A model file, opened: the scoring code that every interface shares."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -56,13 +57,25 @@ class CompiledModel:
         return self.complete(self.predict(encoded.values), encoded, explained=explained)
 
     def complete(
-        self, predictions: Predictions, encoded: Encoded, *, explained: bool
+        self,
+        predictions: Predictions,
+        encoded: Encoded,
+        *,
+        explained: bool,
+        checkpoint: Callable[[], None] | None = None,
     ) -> Predictions:
-        """Add explanations and warnings, and give the rows that failed their places back."""
+        """Add explanations and warnings, and give the rows that failed their places back.
+
+        `checkpoint` is called often while explaining, and may raise to give up.
+        """
         if explained:
-            predictions.explanations = explain(
-                self.schema, lambda rows: self.predict(rows).outputs, encoded.values, predictions
-            )
+
+            def outputs_of(rows: Floats) -> Any:
+                if checkpoint:
+                    checkpoint()
+                return self.predict(rows).outputs
+
+            predictions.explanations = explain(self.schema, outputs_of, encoded.values, predictions)
         if encoded.errors:
             predictions = predictions.with_failed_rows(encoded.errors)
         predictions.warnings = encoded.warnings

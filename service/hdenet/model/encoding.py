@@ -66,7 +66,7 @@ class Encoder:
         notation = self._with_tokens(notation)
         return self._check(
             self._read(columns, notation, is_validated),
-            lambda row, j: cell_of(columns[j], row),
+            columns,
             partial(self.reader, notation=notation),
             strict=strict,
             keep_going=keep_going,

@@ -2,11 +2,11 @@
 
 import difflib
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from hdenet.errors import MAX_PROBLEMS, DataError, Problem, listing, quote
+from hdenet.model.unicode import normalize
 
 _MAX_NEAR_CANDIDATES = 2000
 _MAX_NEAR_LENGTH = 100
@@ -16,7 +16,7 @@ _IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
 
 
 def fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    return normalize("NFC", name).strip().casefold()
 
 
 def squash(name: str) -> str:

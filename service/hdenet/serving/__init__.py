@@ -6,6 +6,9 @@ Start at `scorer`, whose `score` is a request's whole pipeline. It takes a `job`
 - `batcher`, `executors` and `helper_process`, which are where the work runs;
 - `loaded_model`, one version of a model, which the `registry` keeps in step with its file.
 
-`capacity` bounds the requests in flight. `metrics`, `drift` and `exposition` make /metrics, and
-`logs` the log. `service` holds all of these for one worker, as its `settings` say.
+`capacity` bounds the requests in flight, and `memory` tidies up after them. `metrics`, `drift` and
+`exposition` make /metrics, and `logs` the log.
+
+`service` holds all of these for one worker, as its `settings` say. Several
+`workers` share a `history` of models, and add up a `snapshot` of each one's metrics.
 """

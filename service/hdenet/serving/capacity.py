@@ -1,5 +1,7 @@
-"""The bounds on one worker's requests in flight, and on their bytes."""
+"""The bounds on one worker's requests in flight, and on the bytes of their bodies and replies."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from hdenet.errors import BusyError, LimitError
@@ -24,6 +26,7 @@ class Ticket:
 class Capacity:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._n_reply_bytes = 0
         self._n_requests = self._n_large = self._n_explaining = self._n_bytes = 0
         self._peak_requests = self._peak_bytes = 0
 
@@ -38,19 +41,39 @@ class Capacity:
         self._peak_requests = max(self._peak_requests, self._n_requests)
         return Ticket(explains)
 
+    def expect(self, n_bytes: int) -> None:
+        """Refuse at once a body whose declared size would not fit. It takes no room yet."""
+        if n_bytes > _SMALL_BODY or n_bytes > self._settings.max_body_bytes:
+            self._check(Ticket(False), n_bytes)
+            self.check_replies()
+
     def reserve(self, ticket: Ticket, n_bytes: int) -> None:
-        """Make room for a body of at least this size."""
+        """Make room for a body of which this much has arrived."""
+        if n_bytes > max(_SMALL_BODY, ticket.n_bytes) or n_bytes > self._settings.max_body_bytes:
+            self._check(ticket, n_bytes)
+            self._n_large += not ticket.n_bytes
+            self._n_bytes, ticket.n_bytes = self._n_bytes + n_bytes - ticket.n_bytes, n_bytes
+            self._peak_bytes = max(self._peak_bytes, self._n_bytes)
+
+    def check_replies(self) -> None:
+        if self._n_reply_bytes >= self._settings.max_queue_bytes:
+            raise BusyError("too many large replies are waiting to be read; retry shortly")
+
+    @contextmanager
+    def holding_reply(self, n_bytes: int) -> Iterator[None]:
+        self._n_reply_bytes += n_bytes
+        try:
+            yield
+        finally:
+            self._n_reply_bytes -= n_bytes
+
+    def _check(self, ticket: Ticket, n_bytes: int) -> None:
         if n_bytes > (limit := self._settings.max_body_bytes):
             raise LimitError(f"the body is over {limit} bytes (--max-body-bytes); send it in parts")
-        if n_bytes <= _SMALL_BODY or n_bytes <= ticket.n_bytes:
-            return
         others = self._n_bytes - ticket.n_bytes
         is_crowded = not ticket.n_bytes and self._n_large >= _MAX_LARGE_REQUESTS
         if is_crowded or (others and others + n_bytes > self._settings.max_queue_bytes):
             raise BusyError("the server holds as many large requests as it can; retry shortly")
-        self._n_large += not ticket.n_bytes
-        self._n_bytes, ticket.n_bytes = others + n_bytes, n_bytes
-        self._peak_bytes = max(self._peak_bytes, self._n_bytes)
 
     def leave(self, ticket: Ticket) -> None:
         self._n_requests -= 1

@@ -1,15 +1,19 @@
 """Threads for large requests, the largest and explanations, so that no kind holds up another."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from time import perf_counter
 from typing import TypeVar
 
+from hdenet.errors import CallerLeftError
 from hdenet.serving import metrics
 from hdenet.serving.settings import MIB, Settings
 
 T = TypeVar("T")
+Checkpoint = Callable[[], None]
+"""Raises `CallerLeftError` once nobody waits for the work. It is called between steps."""
 
 HUGE_BODY = 5 * MIB
 
@@ -19,17 +23,39 @@ class Executors:
         self._sizes = {"large": settings.n_threads, "huge": 1, "explain": 1}
         self._pools: dict[str, ThreadPoolExecutor] = {}
 
-    def run(self, work: Callable[[], T], n_bytes: int, *, explains: bool) -> asyncio.Future[T]:
+    async def run(
+        self,
+        work: Callable[[Checkpoint], T],
+        n_bytes: int,
+        caller_leaves: Callable[[], Awaitable[None]],
+        *,
+        explains: bool,
+    ) -> T:
         kind = "huge" if n_bytes > HUGE_BODY else "explain" if explains else "large"
         if kind not in self._pools:
             self._pools[kind] = ThreadPoolExecutor(self._sizes[kind], kind)
-        submitted = perf_counter()
+        submitted, departure = perf_counter(), asyncio.ensure_future(caller_leaves())
+
+        def checkpoint() -> None:
+            if departure.done():
+                raise CallerLeftError
 
         def timed() -> T:
             metrics.QUEUE.note(perf_counter() - submitted)
-            return work()
+            return work(checkpoint)
 
-        return asyncio.get_running_loop().run_in_executor(self._pools[kind], timed)
+        # Work that has started keeps its place in the queue until its next checkpoint.
+        future = self._pools[kind].submit(timed)
+        departure.add_done_callback(lambda _: future.cancel())
+        outcome = asyncio.wrap_future(future)
+        try:
+            await asyncio.wait([outcome])
+        finally:
+            departure.cancel()
+            outcome.cancel()
+        with suppress(asyncio.CancelledError):
+            return outcome.result()
+        raise CallerLeftError
 
     def close(self) -> None:
         while self._pools:

@@ -1,37 +1,47 @@
 """The text at /metrics: every worker's counters, and the state of the models and their drift."""
 
-import os
+import threading
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
 
-from prometheus_client import REGISTRY, generate_latest, multiprocess
+from prometheus_client import REGISTRY, generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from hdenet.model.providers import CPU, has_nvidia_driver
-from hdenet.serving import drift
+from hdenet.serving import metrics
+from hdenet.serving.drift import DriftMetrics
 from hdenet.serving.metrics import as_histograms, gauge
 from hdenet.serving.registry import Registry
 from hdenet.serving.settings import Settings
+from hdenet.serving.snapshot import Snapshot
+from hdenet.serving.workers import Link
 
 
 class Exposition(Collector):
-    def __init__(self, registry: Registry, settings: Settings, shared: Path | None) -> None:
-        self._registry, self._settings, self._shared = registry, settings, shared
-        self.drift = drift.DriftMetrics(registry, settings, shared)
+    def __init__(self, registry: Registry, settings: Settings, link: Link | None) -> None:
+        self._registry, self._settings, self._link = registry, settings, link
+        self._drift = DriftMetrics(registry, settings)
+        self._lock = threading.Lock()
 
     def text(self) -> bytes:
-        self.drift.publish()
         return generate_latest(self)
 
+    def count(self) -> Snapshot:
+        """Bring the counters up to date with what requests have noted."""
+        with self._lock:
+            metrics.count_noted()
+            return Snapshot(recent_rows=self._drift.recent_rows())
+
+    def snapshot(self) -> Snapshot:
+        """Among several workers, the library's own metrics of one process would mislead."""
+        snapshot = self.count()
+        prefix = "hdenet_" if self._link else ""
+        snapshot.families = [f for f in REGISTRY.collect() if f.name.startswith(prefix)]
+        return snapshot
+
     def collect(self) -> Iterator[Metric]:
-        counters: Any = REGISTRY
-        if self._shared:
-            _forget_dead_workers(self._shared)
-            counters = multiprocess.MultiProcessCollector(None, str(self._shared))
-        yield from as_histograms(counters.collect())
+        totals = (self._link and self._link.totals()) or self.snapshot()
+        yield from as_histograms(totals.families)
         registry = self._registry
         info = gauge("model_info", "Each model being served.", "model", "version", "provider")
         failed = gauge("model_load_failed", "1 while a model's newest file is refused.", "model")
@@ -44,16 +54,4 @@ class Exposition(Collector):
         for name in {**registry.models, **registry.failures}:
             failed.add_metric([name], name in registry.failures)
         yield from (info, failed, fallback)
-        yield from self.drift.collect()
-
-
-def _forget_dead_workers(shared: Path) -> None:
-    """A dead worker's counters stay in the totals; its gauges and recent rows must go."""
-    for path in shared.glob(drift.FILES) if os.name == "posix" else ():
-        pid = int(path.stem.rpartition("_")[2])
-        try:
-            os.kill(pid, 0)
-        except OSError:
-            with suppress(FileNotFoundError):  # another worker is doing the same
-                multiprocess.mark_process_dead(pid, str(shared))
-                path.unlink()
+        yield from self._drift.collect(totals.recent_rows)

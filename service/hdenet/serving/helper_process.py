@@ -14,7 +14,7 @@ from hdenet.errors import BusyError
 from hdenet.model.cell_checks import Encoded
 from hdenet.model.encoding import Encoder
 from hdenet.model.schema import Schema
-from hdenet.serving import metrics
+from hdenet.serving import memory, metrics
 from hdenet.serving.job import Job
 from hdenet.serving.validation import RowValidator
 
@@ -30,11 +30,15 @@ class HelperProcess:
 
     def read(self, schema: Schema, job: Job[Reply]) -> Encoded:
         started = perf_counter()
-        if self._process is None:
-            self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start)
         try:
+            if self._process is None:
+                self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start)
             work = self._process.submit(_read, job, schema.model_dump_json(), self._strict)
+            self._process.submit(memory.release)
             copy, encoded = work.result()
+        except OSError:  # no process or semaphore is to be had; slow probes beat a failed request
+            self._process = None
+            return _read(job, schema.model_dump_json(), self._strict)[1]
         except BrokenExecutor:
             self._process = None
             raise BusyError("the process that parses large bodies died; retry") from None
@@ -51,8 +55,8 @@ def _start() -> None:
     """Outlast the signals that start the server's drain, but never the server."""
     gc.freeze()
     gc.disable()  # parsing makes millions of containers, and no cycles but an error's
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
+    for name in {"SIGINT", "SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
+        signal.signal(signal.Signals[name], signal.SIG_IGN)
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -63,7 +67,6 @@ def _start() -> None:
 
 
 def _read(job: Job[Reply], schema: str, strict: bool) -> tuple[Job[Reply], Encoded]:
-    gc.collect()
     encoder, validator = _readers(schema, strict)
     rows = job.read(encoder, may_block=True)
     job.body = b""

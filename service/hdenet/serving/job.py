@@ -14,11 +14,20 @@ class LongParseError(Exception):
     """Parsing this body would hold the interpreter for too long; do it in another process."""
 
 
+class NoRoomError(Exception):
+    """The body stands for far more than its own size; read it where there is room for that."""
+
+    def __init__(self, n_bytes: int) -> None:
+        self.n_bytes = n_bytes
+
+
 class Job(Protocol[Reply_co]):
     body: bytes
     explain: bool
     keep_going: bool
     """Whether a bad row fails alone."""
+    room: float
+    """Rather than unpack the body to more bytes than this, `read` raises `NoRoomError`."""
 
     def read(self, encoder: Encoder, *, may_block: bool) -> Rows:
         """The encoder's columns, in its order. Unless it `may_block`, raises `LongParseError`."""

@@ -21,6 +21,8 @@ class LoadedModel:
         self.version, self.schema = compiled.version, compiled.schema
         self.validator = RowValidator(self.schema, compiled.encoder, strict=settings.strict)
         self.drift = DriftCounter(compiled.card, settings.drift_window)
+        self.is_called_by_position = False
+        """Whether some caller has sent rows without names, and so relies on the columns' order."""
         self.request_seconds = metrics.REQUEST_SECONDS.labels(name)
         self._rows, self._batch_rows = metrics.ROWS.labels(name), metrics.BATCH_ROWS.labels(name)
         for status in (200, 500, 503):  # a rate needs the zero before the first event

@@ -1,11 +1,10 @@
 """Logs as JSON lines on stderr. They never hold a value from a request's rows."""
 
+import json
 import logging
 import traceback
 from datetime import UTC, datetime
 from typing import Any
-
-import orjson
 
 log = logging.getLogger("hdenet")
 
@@ -23,7 +22,7 @@ class JsonFormatter(logging.Formatter):
             # An exception's text may quote a cell, so only its type and place are kept.
             entry["exception"] = record.exc_info[0].__name__
             entry["traceback"] = "".join(traceback.format_tb(record.exc_info[2]))
-        return orjson.dumps(entry, default=str).decode()
+        return json.dumps(entry, default=str, separators=(",", ":"))  # ASCII, for any console
 
 
 def fields(**values: object) -> dict[str, object]:

@@ -68,12 +68,10 @@ BATCH_ROWS = Histogram("hdenet_batch_rows", "Rows in each batch.", "model", _ROW
 QUEUE_REQUESTS = Gauge(
     "hdenet_queue_requests",
     "Most requests in flight in the last second.",
-    multiprocess_mode="livesum",
 )
 QUEUE_BYTES = Gauge(
     "hdenet_queue_bytes",
     "Most body bytes in flight in the last second.",
-    multiprocess_mode="livesum",
 )
 RELOADS = Counter("hdenet_reloads", "Changed model files, by outcome.", ["model", "outcome"])
 UNUSUAL_CELLS = Counter(

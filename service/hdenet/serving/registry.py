@@ -1,22 +1,36 @@
 """The models being served, kept in step with their files."""
 
+import math
+import threading
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
-from hdenet.atomic import replacing
 from hdenet.errors import HdenetError, ModelFileError, NotFoundError, listing, quote
-from hdenet.model import file, names
-from hdenet.model.schema import Schema
+from hdenet.model import file
+from hdenet.model.compatibility import breaking_change
 from hdenet.serving import metrics
+from hdenet.serving.history import History
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.serving.logs import fields, log
 from hdenet.serving.settings import Settings
 
 _ABSENT_POLLS = 5  # a file that is removed and copied anew should not be unloaded in between
+_LAST_WAIT = 30  # seconds between attempts at a file that keeps failing
 
 
 class BreakingChangeError(HdenetError):
     pass
+
+
+@dataclass
+class _Look:
+    """A file as it was last seen, and when to try it (again)."""
+
+    signature: tuple[int, ...]
+    due: float
+    wait: float
+    reason: str | None = None
 
 
 def model_files(source: Path) -> dict[str, Path]:
@@ -41,16 +55,16 @@ def with_default_model(settings: Settings) -> Settings:
 
 
 class Registry:
-    def __init__(self, settings: Settings, shared: Path | None = None) -> None:
-        """`shared` is the workers' folder. It keeps the accepted files for one that restarts."""
+    def __init__(self, settings: Settings, history: History) -> None:
         self.models: dict[str, LoadedModel] = {}
         self.failures: dict[str, HdenetError] = {}
-        self._settings, self._shared = settings, shared
+        self._settings, self._history = settings, history
         self._is_folder = settings.model.is_dir()
-        self._seen: dict[str, tuple[int, ...]] = {}
+        self._looks: dict[str, _Look] = {}
         self._last_present: dict[str, float] = {}
-        for name, path in model_files(shared).items() if shared else ():
-            self.models[name] = LoadedModel(name, file.read(path), settings)
+        self._lock = threading.Lock()
+        for name, data in history.files().items():
+            self.models[name] = LoadedModel(name, data, settings)
             self._last_present[name] = time.monotonic()
         self.refresh()
 
@@ -74,9 +88,14 @@ class Registry:
             )
         raise NotFoundError(f"no model {quote(name)} ({served})")
 
-    def refresh(self) -> None:
-        """Load what is new or changed, and unload what has gone."""
-        now = time.monotonic()
+    def refresh(self, *, everything: bool = False) -> None:
+        """Load what is new or changed, or read `everything` again; unload what has gone."""
+        with self._lock:
+            if everything:
+                self._looks.clear()
+            self._refresh(time.monotonic())
+
+    def _refresh(self, now: float) -> None:
         source = self._settings.model
         for name, path in model_files(source).items() if source.is_dir() == self._is_folder else ():
             try:
@@ -85,23 +104,26 @@ class Registry:
                 continue
             self._last_present[name] = now
             signature = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-            if self._seen.get(name) != signature:
-                self._seen[name] = signature
-                self._load(name, path)
+            look = self._looks.get(name)
+            if look is None or look.signature != signature:
+                look = self._looks[name] = _Look(signature, now, self._settings.poll_interval)
+            if look.due <= now:
+                self._load(name, path, look)
         for name, last in list(self._last_present.items()):
             is_gone = now - last > _ABSENT_POLLS * max(1, self._settings.poll_interval)
             if is_gone and name != self._settings.default_model:
                 self._unload(name)
 
-    def _load(self, name: str, path: Path) -> None:
+    def _load(self, name: str, path: Path, look: _Look) -> None:
         current = self.models.get(name)
         outcomes = {kind: metrics.RELOADS.labels(name, kind) for kind in ("loaded", "failed")}
+        look.due = math.inf
         try:
             data = file.read(path)
             if current is None or current.version != file.version(data):
                 model = LoadedModel(name, data, self._settings)
-                if current and not self._settings.allow_breaking_reload:
-                    _check_compatible(current.schema, model.schema)
+                if current:
+                    self._check_compatible(current, model)
                 self._accept(model, data)
                 outcomes["loaded"].inc(current is not None)
         except Exception as error:  # whatever is wrong with one file, the others go on
@@ -109,18 +131,29 @@ class Registry:
                 error if isinstance(error, HdenetError) else ModelFileError(f"{path}: {error}")
             )
             self.failures = {**self.failures, name: failure}
-            outcomes["failed"].inc()
-            kept = current and current.version
-            log.error(
-                "model not loaded", extra=fields(model=name, reason=str(failure), serving=kept)
-            )
+            if not isinstance(error, BreakingChangeError):  # a disk or the memory may recover
+                look.due, look.wait = time.monotonic() + look.wait, min(2 * look.wait, _LAST_WAIT)
+            if look.reason != str(failure):
+                look.reason, kept = str(failure), current and current.version
+                outcomes["failed"].inc()
+                details = fields(model=name, reason=look.reason, serving=kept)
+                log.error("model not loaded", extra=details)
         else:
             self.failures = {key: value for key, value in self.failures.items() if key != name}
 
+    def _check_compatible(self, old: LoadedModel, new: LoadedModel) -> None:
+        """A version that was served before can always come back."""
+        new.is_called_by_position = old.is_called_by_position
+        if self._settings.allow_breaking_reload or self._history.has_served(new.name, new.version):
+            return
+        if change := breaking_change(old.schema, new.schema, by_position=old.is_called_by_position):
+            raise BreakingChangeError(
+                f"the new file would break today's callers: {change}; give it another name, "
+                "or serve with --allow-breaking-reload"
+            )
+
     def _accept(self, model: LoadedModel, data: bytes) -> None:
-        if self._shared:
-            with replacing(self._shared / f"{model.name}.onnx") as copy:
-                copy.write(data)
+        self._history.add(model.name, model.version, data)
         # The dict is replaced, never changed, because the event loop reads it meanwhile.
         self.models = {**self.models, model.name: model}
         provider = model.compiled.session.provider
@@ -129,29 +162,8 @@ class Registry:
 
     def _unload(self, name: str) -> None:
         del self._last_present[name]
-        self._seen.pop(name, None)
+        self._looks.pop(name, None)
         self.models = {key: value for key, value in self.models.items() if key != name}
         self.failures = {key: value for key, value in self.failures.items() if key != name}
-        if self._shared:
-            (self._shared / f"{name}.onnx").unlink(missing_ok=True)
+        self._history.unload(name)
         log.info("model unloaded", extra=fields(model=name))
-
-
-def _check_compatible(old: Schema, new: Schema) -> None:
-    positions = names.locate([c.name for c in new.columns], [c.name for c in old.columns])
-    pairs = list(zip(new.columns, positions, strict=True))
-    added = [column.name for column, i in pairs if i is None]
-    retyped = [c.name for c, i in pairs if i is not None and c.kind != old.columns[i].kind]
-    # Compared as text, since True == 1. The order counts: tensors of probabilities depend on it.
-    if repr(old.target.classes) != repr(new.target.classes):
-        change = f"its classes are {listing(new.target.classes) or 'none'}"
-    elif added:
-        change = f"it requires the new columns {listing(added)}"
-    elif retyped:
-        change = f"it changes the type of {listing(retyped)}"
-    else:
-        return
-    raise BreakingChangeError(
-        f"the new file would break today's callers: {change}; give it another name, "
-        "or serve with --allow-breaking-reload"
-    )

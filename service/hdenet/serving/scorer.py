@@ -1,6 +1,7 @@
 """A request's pipeline: parse, batch, validate, encode, run the graph, explain, write."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from time import perf_counter
 from typing import NamedTuple, TypeVar
@@ -11,9 +12,9 @@ from hdenet.model.cell_checks import Encoded
 from hdenet.model.predictions import Predictions
 from hdenet.serving import metrics
 from hdenet.serving.batcher import MAX_BATCH_ROWS, Batcher
-from hdenet.serving.executors import Executors
+from hdenet.serving.executors import HUGE_BODY, Checkpoint, Executors
 from hdenet.serving.helper_process import HelperProcess
-from hdenet.serving.job import Job, LongParseError
+from hdenet.serving.job import Job, LongParseError, NoRoomError
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.serving.settings import Settings
 from hdenet.tables.chunk import Rows
@@ -22,6 +23,7 @@ Reply = TypeVar("Reply")
 
 _SMALL_BODY = 128 << 10
 """Even a body of the slowest cells, written-out dates, then holds the event loop only briefly."""
+_SMALL_ROOM, _LARGE_ROOM = 2 * _SMALL_BODY, 2 * HUGE_BODY
 
 
 class _Parsed(NamedTuple):
@@ -36,29 +38,52 @@ class Scorer:
         self._batcher = Batcher(_predict)
         self._helper = helper
 
-    async def score(self, model: LoadedModel, job: Job[Reply]) -> Reply:
+    async def score(
+        self, model: LoadedModel, job: Job[Reply], caller_leaves: Callable[[], Awaitable[None]]
+    ) -> Reply:
         """Every protocol's predictions come from here.
 
         A small job stays on the event loop, where a thread would cost more than its work, and
         shares a batch with those that arrived with it. Any other takes the same steps in a thread.
+        A body that proves to stand for more than its size starts again, as a job of that size.
         """
-        parsed, size = None, len(job.body)
-        if size <= _SMALL_BODY and not job.explain:
-            parsed = _parse(model, job, may_block=True)
-            if (n_rows := parsed.rows.n_rows) <= MAX_BATCH_ROWS:
-                encoded, predictions = await self._batcher.submit(model, parsed, n_rows)
-                return _write(model, job, encoded, predictions)
-        alone = partial(self._score_alone, model, job, parsed)
-        return await self.executors.run(alone, size, explains=job.explain)
+        size = len(job.body)
+        try:
+            while True:
+                try:
+                    parsed = None
+                    if size <= _SMALL_BODY and not job.explain:
+                        job.room = _SMALL_ROOM
+                        parsed = _parse(model, job, may_block=True)
+                        if (n_rows := parsed.rows.n_rows) <= MAX_BATCH_ROWS:
+                            scored = await self._batcher.submit(model, parsed, n_rows)
+                            return _write(model, job, *scored)
+                    job.room = _LARGE_ROOM if size <= HUGE_BODY else math.inf
+                    alone = partial(self._score_alone, model, job, parsed)
+                    return await self.executors.run(
+                        alone, size, caller_leaves, explains=job.explain
+                    )
+                except NoRoomError as error:
+                    size = error.n_bytes
+        finally:
+            job.body = b""  # a thread's queue keeps a cancelled job until its turn
 
-    def _score_alone(self, model: LoadedModel, job: Job[Reply], parsed: _Parsed | None) -> Reply:
+    def _score_alone(
+        self, model: LoadedModel, job: Job[Reply], parsed: _Parsed | None, checkpoint: Checkpoint
+    ) -> Reply:
         try:
             batch = [parsed or _parse(model, job, may_block=self._helper is None)]
         except LongParseError:
             assert self._helper is not None
             encoded = self._helper.read(model.schema, job)
-            return _write(model, job, encoded, model.predict(encoded.values))
-        return _write(model, job, *_predict(model, batch)[0])
+            checkpoint()
+            scored = encoded, model.predict(encoded.values)
+        else:
+            checkpoint()
+            (scored,) = _predict(model, batch)
+            del batch
+        checkpoint()
+        return _write(model, job, *scored, checkpoint)
 
 
 def _parse(model: LoadedModel, job: Job[Reply], *, may_block: bool) -> _Parsed:
@@ -81,9 +106,17 @@ def _predict(model: LoadedModel, batch: Sequence[_Parsed]) -> list[tuple[Encoded
     return list(zip(encoded, predictions.split(map(len, values)), strict=True))
 
 
-def _write(model: LoadedModel, job: Job[Reply], rows: Encoded, predictions: Predictions) -> Reply:
+def _write(
+    model: LoadedModel,
+    job: Job[Reply],
+    rows: Encoded,
+    predictions: Predictions,
+    checkpoint: Checkpoint | None = None,
+) -> Reply:
     started = perf_counter()
-    predictions = model.compiled.complete(predictions, rows, explained=job.explain)
+    predictions = model.compiled.complete(
+        predictions, rows, explained=job.explain, checkpoint=checkpoint
+    )
     if job.explain:
         metrics.EXPLAIN.note(perf_counter() - started)
         started = perf_counter()

@@ -2,31 +2,37 @@
 
 import threading
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 
 from hdenet.serving.capacity import Capacity
 from hdenet.serving.exposition import Exposition
 from hdenet.serving.helper_process import HelperProcess
+from hdenet.serving.history import History
 from hdenet.serving.logs import log
 from hdenet.serving.registry import Registry
 from hdenet.serving.scorer import Scorer
 from hdenet.serving.settings import Settings
+from hdenet.serving.workers import Link
 
 
 class Service:
     def __init__(
-        self, settings: Settings, shared: Path | None = None, helper: HelperProcess | None = None
+        self,
+        settings: Settings,
+        history: History | None = None,
+        helper: HelperProcess | None = None,
     ) -> None:
-        """`shared` is the folder of several workers. Without a `helper`, threads parse all."""
+        """One of several workers has a `Link` for its history. With no `helper`, threads parse."""
         self.settings = settings
-        self.registry = Registry(settings, shared)
+        self.registry = Registry(settings, history or History())
         self.capacity = Capacity(settings)
         self.scorer = Scorer(settings, helper)
-        self.exposition = Exposition(self.registry, settings, shared)
+        link = history if isinstance(history, Link) else None
+        self.exposition = Exposition(self.registry, settings, link)
         self.is_draining = False
         self.chores: list[tuple[float, Callable[[], object]]] = [
             (settings.poll_interval, self.registry.refresh),
-            (1, self.exposition.drift.publish),
+            (1, self.exposition.count),
             (1, self.capacity.publish),
         ]
         """What to run, and every how many seconds."""
@@ -42,6 +48,12 @@ class Service:
             self._stopped = threading.Event()
             for chore in self.chores:
                 threading.Thread(target=_repeat, args=(*chore, self._stopped), daemon=True).start()
+
+    def reload(self) -> None:
+        """Read every model file again, in the background."""
+        threading.Thread(
+            target=partial(self.registry.refresh, everything=True), daemon=True
+        ).start()
 
     def stop(self) -> None:
         if self._stopped is not None:

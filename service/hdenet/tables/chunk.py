@@ -28,7 +28,8 @@ class ReadOptions:
     keep_going: bool = False
     """Whether a row that cannot be read is marked as failed, rather than raising."""
     check_rows: Callable[[int], None] = lambda _: None
-    """Raises if a JSON or Arrow table may not have this many rows."""
+    """Raises if the table may not have this many rows."""
+    check_cells: Callable[[int], None] = lambda _: None
 
 
 @dataclass
@@ -82,4 +83,6 @@ Rows = Chunk | FlatRows
 
 def check_width(n_columns: int, limit: int) -> None:
     if n_columns > limit:
-        raise LimitError(f"the table has {n_columns} columns; the limit is {limit} (--max-columns)")
+        raise LimitError(
+            f"the table has at least {n_columns} columns; the limit is {limit} (--max-columns)"
+        )

@@ -4,17 +4,19 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
-from typing import NamedTuple, TextIO
+from itertools import chain, count, islice
+from typing import NamedTuple, TextIO, TypeVar
 
 from hdenet.errors import DataError
 from hdenet.model.cells import joined
 from hdenet.tables.chunk import Chunk, ReadOptions
 from hdenet.tables.header import N_HEAD_ROWS, Header, find_header
 from hdenet.tables.rows import RowReader
+
+T = TypeVar("T")
 
 _DELIMITERS = ",\t;|"
 _BLOCK_CHARACTERS = 1 << 22
@@ -33,14 +35,16 @@ def read_delimited(text: TextIO, options: ReadOptions) -> Iterator[Chunk]:
     has_semicolons = delimiter == ";" and len(header.names) > 1
     notation = replace(options.notation, has_semicolons=has_semicolons)
     reader, skipped = RowReader(header, keep_going=options.keep_going), header.skipped
+    n_separators, counter = 0, count(1)
     while True:
         block = text.read(_BLOCK_CHARACTERS) + text.readline()
+        options.check_cells(n_separators := n_separators + block.count(delimiter))
         chunk = _read_regular(block, delimiter, reader, n_lines)
         if chunk is not None:
             n_lines += chunk.n_rows
         else:
             records = _Records(block, text, delimiter, header.row_width, n_lines)
-            chunk = reader.chunk(records)
+            chunk = reader.chunk(_counted(records, counter, options))
             chunk.columns = [pa.array([c or None for c in cs], pa.string()) for cs in chunk.columns]
             n_lines = records.n_lines
         chunk.skipped.update(skipped)
@@ -48,6 +52,14 @@ def read_delimited(text: TextIO, options: ReadOptions) -> Iterator[Chunk]:
         skipped = Counter()
         if len(block) < _BLOCK_CHARACTERS:
             return
+
+
+def _counted(records: Iterable[T], counter: Iterator[int], options: ReadOptions) -> Iterator[T]:
+    """Blank lines are work too. Some files have one after each row, so a line is half a row."""
+    for record, n_lines in zip(records, counter, strict=False):
+        if not n_lines % 1024:
+            options.check_rows((n_lines - N_HEAD_ROWS) // 2)
+        yield record
 
 
 class _Layout(NamedTuple):
@@ -59,8 +71,10 @@ class _Layout(NamedTuple):
 
     @classmethod
     def of(cls, head: Sequence[str], delimiter: str, options: ReadOptions) -> "_Layout":
+        options.check_cells(sum(line.count(delimiter) for line in head))
         reader = csv.reader(_trimmed(head, delimiter), delimiter=delimiter, skipinitialspace=True)
-        records = [(row, reader.line_num) for row in reader]
+        # One cell past the limit is enough to refuse a row, and searching the rest takes long.
+        records = [(row[: options.max_columns + 1], reader.line_num) for row in reader]
         rows = [row for row, _ in records]
         return cls(delimiter, find_header(rows, options), rows, [end for _, end in records])
 

@@ -1,33 +1,28 @@
 """Arrow IPC streams, which a caller may have compressed or malformed."""
 
 import struct
+from collections.abc import Callable
 
 import pyarrow as pa
 
-from hdenet.errors import HdenetError, LimitError
+from hdenet.api.formats.arrow_batches import gather
+from hdenet.errors import HdenetError
 from hdenet.model import names
-from hdenet.model.cells import joined
 from hdenet.tables.chunk import Chunk, ReadOptions, check_width
 
 # Field numbers in the format's Message.fbs.
 _HEADER, _DICTIONARY_DATA, _BUFFERS, _COMPRESSION = 2, 1, 2, 3
 
 
-def read_stream(body: bytes, options: ReadOptions, max_bytes: int) -> Chunk:
+def read_stream(body: bytes, options: ReadOptions, check_bytes: Callable[[int], None]) -> Chunk:
     try:
-        if sum(map(_unpacked_size, pa.ipc.MessageReader.open_stream(body))) > max_bytes:
-            raise LimitError(f"the body unpacks to over {max_bytes} bytes")
+        check_bytes(sum(map(_unpacked_size, pa.ipc.MessageReader.open_stream(body))))
         reader = pa.ipc.open_stream(body, options=pa.ipc.IpcReadOptions(use_threads=False))
         check_width(len(reader.schema), options.max_columns)
-        table = reader.read_all()
-        options.check_rows(table.num_rows)
-        table.validate(full=True)  # offsets that point outside a buffer would crash the process
-        columns = [
-            joined(table.column(i)) for i in names.find(options.expected, table.column_names)
-        ]
+        positions = names.find(options.expected, reader.schema.names)
+        return gather(reader, positions, options, check_bytes)
     except (pa.ArrowException, OSError, UnicodeError, struct.error) as error:
         raise HdenetError(f"the body is not a valid Arrow IPC stream: {error}") from None
-    return Chunk(list(options.expected), columns, table.num_rows, options.notation, is_typed=True)
 
 
 def write_stream(table: pa.Table) -> bytes:

@@ -1,24 +1,28 @@
 """What every protocol shares."""
 
 import io
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import orjson
 from fastapi import Response
 
-from hdenet.api.formats import json_body
+from hdenet.api.formats import json_body, size_limits
 from hdenet.api.schemas import PredictQuery
 from hdenet.errors import HdenetError, LimitError, UnsupportedError, quote, shorten
 from hdenet.model.encoding import Encoder
 from hdenet.model.predictions import Predictions
+from hdenet.serving.job import NoRoomError
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.serving.settings import Settings
 from hdenet.tables.chunk import Chunk, ReadOptions, Rows
 from hdenet.tables.reading import finished, read_text, read_whole
 
 JSON, CSV, ARROW = b"application/json", b"text/csv", b"application/vnd.apache.arrow.stream"
+PARQUET = b"application/vnd.apache.parquet"
 
 # `curl -d` calls its JSON a form, a browser's `fetch` calls it plain text, and some send no type.
 _JSON_TYPES = {JSON, b"", b"application/x-www-form-urlencoded", b"text/plain"}
@@ -28,12 +32,14 @@ _STATUS_HEADERS = {
     503: {"retry-after": "1"},
 }
 _LONGEST_MESSAGE = 600
+_CELL_BYTES = 4  # what a cell weighs, whether or not the body spends a byte on it
 
 
 class Format(ABC):
     """One request in one protocol: the scorer's `Job`."""
 
     explain = keep_going = False  # only the native reply has a place for either
+    room = math.inf
 
     def __init__(
         self, headers: dict[bytes, bytes], query: PredictQuery, settings: Settings
@@ -69,13 +75,21 @@ class Format(ABC):
             raise UnsupportedError(f"cannot read {quote(sent.decode('latin_1'))}; send {choices}")
         return meant
 
-    def check_rows(self, n_rows: int) -> None:
-        json_body.check_rows(n_rows, self.settings.max_rows)
+    def check_rows(self, encoder: Encoder, n_rows: int) -> None:
+        size_limits.check_rows(n_rows, self.settings.max_rows)
         if self.explain and n_rows > self.settings.max_explain_rows:
             raise LimitError(
                 f"at most {self.settings.max_explain_rows} rows are explained in one request "
                 "(--max-explain-rows)"
             )
+        size_limits.check_cells(n_cells := n_rows * len(encoder.names), self.settings)
+        if _CELL_BYTES * n_cells > self.room:
+            raise NoRoomError(_CELL_BYTES * n_cells)
+
+    def check_unpacked(self, n_bytes: int) -> None:
+        size_limits.check_unpacked(n_bytes, self.settings)
+        if n_bytes > self.room:
+            raise NoRoomError(n_bytes)
 
     def read_options(self, encoder: Encoder) -> ReadOptions:
         return ReadOptions(
@@ -83,13 +97,19 @@ class Format(ABC):
             self.query.notation,
             max_columns=self.settings.max_columns,
             keep_going=self.keep_going,
-            check_rows=self.check_rows,
+            check_rows=partial(self.check_rows, encoder),
+            check_cells=partial(size_limits.check_cells, settings=self.settings),
         )
 
     def skipped_headers(self) -> dict[str, str]:
         n_others = sum(self.skipped.get(kind, 0) for kind in ("header", "totals", "footer"))
         counts = {"x-blank-rows": self.skipped.get("blank"), "x-skipped-rows": n_others}
         return {name: str(n) for name, n in counts.items() if n}
+
+    def read_parquet(self, encoder: Encoder) -> Chunk:
+        from hdenet.api.formats.parquet_body import read_parquet
+
+        return read_parquet(self.body, self.read_options(encoder), self.check_unpacked)
 
     def read_csv(self, encoder: Encoder, *, may_block: bool) -> Chunk:
         json_body.check_length(self.body, may_block=may_block)
@@ -99,7 +119,7 @@ class Format(ABC):
         chunks: list[Chunk] = []
         for chunk in finished(read_text(io.BytesIO(self.body), options, is_csv=True), options):
             chunks.append(chunk)
-            self.check_rows(chunk.first_row + chunk.n_rows)
+            options.check_rows(chunk.first_row + chunk.n_rows)
         table = read_whole(iter(chunks))
         self.skipped = table.skipped
         return replace(table, names=list(encoder.names), columns=table.select(encoder.names))

@@ -1,4 +1,4 @@
-"""Parsing a JSON body, with the limits on rows and nesting checked before anything is built."""
+"""Parsing a JSON body, with the limits on its size and nesting checked before anything is built."""
 
 import codecs
 import re
@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from pydantic_core import from_json
 
-from hdenet.api.formats import json_rows
+from hdenet.api.formats import json_rows, size_limits
 from hdenet.errors import MAX_PROBLEMS, HdenetError, LimitError
 from hdenet.model.encoding import Encoder
 from hdenet.serving.executors import HUGE_BODY
@@ -18,10 +18,12 @@ from hdenet.serving.job import LongParseError
 from hdenet.serving.settings import Settings
 from hdenet.tables.chunk import FlatRows
 
-_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 _BRACKETS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _OTHER_BYTES = bytes(set(range(256)) - set(b"[{]}"))
+_NO_MARKS = bytes(set(range(256)) - set(b'[{]},:"'))
 _SLICE = 1 << 20
+_HEAD_VALUES = 10  # for each column: a tensor's name, shape and type are no cells
+_CONTAINER_CELLS = 3  # an empty list takes the memory of as many numbers
 
 
 class JsonBody:
@@ -51,9 +53,12 @@ class JsonBody:
         check_length(self._body, may_block=self._may_block)
         if self._n_containers >= self._settings.max_depth:
             self._check_structure(None)
-        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-            return msgspec.json.decode(self._body)
-        try:  # the slower parser also takes the NaN and Infinity that Python clients send
+        if _CONTAINER_CELLS * len(self._body) > self._settings.max_cells:
+            self._check_cells()
+        if len(self._body) <= HUGE_BODY:
+            with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+                return msgspec.json.decode(self._body)
+        try:  # this parser is slower, but shares repeated strings and takes Python clients' NaN
             return from_json(self._body)
         except ValueError as error:
             raise HdenetError(f"the body is not valid JSON: {error}{_advice(self._body)}") from None
@@ -62,18 +67,20 @@ class JsonBody:
         check_length(self._body, may_block=self._may_block)
         try:
             _check_brackets(self._body, self._settings.max_depth, max_rows)
-        except LimitError:  # the brackets may be inside strings, which take long to skip
-            _check_brackets(_STRING.sub(b"", self._body), self._settings.max_depth, max_rows)
+        except LimitError:  # the brackets may be inside strings
+            _check_brackets(_marks(self._body), self._settings.max_depth, max_rows)
+
+    def _check_cells(self) -> None:
+        """Every value and key takes memory, whether or not the model will read it."""
+        marks, settings = _marks(self._body), self._settings
+        n_nested = max(0, _count_containers(marks) - settings.max_rows)
+        n_values = marks.count(b",") + marks.count(b":") + _CONTAINER_CELLS * n_nested
+        size_limits.check_cells(n_values - _HEAD_VALUES * settings.max_columns, settings)
 
 
 def check_length(text: bytes, *, may_block: bool) -> None:
     if len(text) > HUGE_BODY and not may_block:
         raise LongParseError
-
-
-def check_rows(n_rows: int, limit: int) -> None:
-    if n_rows > limit:
-        raise LimitError(f"the request has more than {limit} rows (--max-rows); send it in parts")
 
 
 def _count_containers(body: bytes) -> int:
@@ -84,6 +91,13 @@ def _count_containers(body: bytes) -> int:
     codes = np.frombuffer(body, np.uint8)
     pieces = (codes[start : start + _SLICE] for start in range(0, len(codes), _SLICE))
     return sum(int(np.count_nonzero(piece | 0x20 == ord("{"))) for piece in pieces)
+
+
+def _marks(body: bytes) -> bytes:
+    """The brackets, commas and colons that are outside strings, and each string's last quote."""
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    codes = np.frombuffer(unescaped.translate(None, _NO_MARKS), np.uint8)
+    return codes[~np.logical_xor.accumulate(codes == ord('"'))].tobytes()
 
 
 def _check_brackets(body: bytes, max_depth: int, max_rows: int | None) -> None:
@@ -99,7 +113,7 @@ def _check_brackets(body: bytes, max_depth: int, max_rows: int | None) -> None:
             # Rows lie at depth 2 in a bare list, and at depth 3 under a key.
             row_depth = 2 if body[:64].lstrip().startswith(b"[") else 3
             n_rows += int(np.count_nonzero((piece > 0) & (depths == row_depth)))
-            check_rows(n_rows, max_rows)
+            size_limits.check_rows(n_rows, max_rows)
 
 
 def _advice(body: bytes) -> str:

@@ -2,6 +2,7 @@
 
 The usual body is a list of rows, bare or as `{"rows": [...]}`, that hold every column by its exact
 name. Any other is declined. Cells come out as they were sent: this parser judges none of them.
+It declines a list or an object as a cell, since only the general parser bounds their memory.
 """
 
 import functools
@@ -22,6 +23,7 @@ _PIECE_BYTES = 1 << 17
 _LONGEST_ROW, _LONGEST_SPACE = 1 << 20, 1 << 10  # so that no step holds the interpreter long
 _ORDERED_BYTES = 1 << 15  # from here on, it pays to look at the order of the keys
 
+_SCALAR = str | int | float | bool | None
 _Decode = Callable[[bytes], Any]
 _decoders: WeakKeyDictionary[Encoder, Callable[..., Any]] = WeakKeyDictionary()
 
@@ -82,7 +84,7 @@ def _decoders_for(
     fields = {f"c{i}": key for i, key in enumerate(keys)}
 
     def decoder(types: dict[str, Any]) -> _Decode:
-        typed = [(field, types.get(key, Any)) for field, key in fields.items()]
+        typed = [(field, types.get(key, _SCALAR)) for field, key in fields.items()]
         row = msgspec.defstruct("Row", typed, rename=fields, gc=False)
         return msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]
 

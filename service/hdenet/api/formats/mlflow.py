@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import Response
 
-from hdenet.api.formats.base import CSV, JSON, Format, to_json
+from hdenet.api.formats.base import CSV, JSON, PARQUET, Format, to_json
 from hdenet.api.formats.json_body import JsonBody
 from hdenet.errors import DataError, HdenetError
 from hdenet.model import names
@@ -14,7 +14,6 @@ from hdenet.serving.loaded_model import LoadedModel
 from hdenet.tables.chunk import Chunk, ReadOptions, check_width
 from hdenet.tables.json_shapes import from_lists, from_rows
 
-_FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
 _ERROR_CODES = {
     401: "UNAUTHENTICATED",
     404: "RESOURCE_DOES_NOT_EXIST",
@@ -24,19 +23,27 @@ _ERROR_CODES = {
 
 
 class Mlflow(Format):
+    media_types: tuple[bytes, ...] = JSON, CSV, PARQUET
+    forms: tuple[str, ...] = "dataframe_records", "dataframe_split", "instances", "inputs"
     _wants_proba = False
 
     def read(self, encoder: Encoder, *, may_block: bool) -> Chunk:
-        if self.media_type(JSON, CSV) == CSV:
+        media_type = self.media_type(*self.media_types)
+        if media_type == CSV:
             return self.read_csv(encoder, may_block=may_block)
+        if media_type == PARQUET:
+            return self.read_parquet(encoder)
         document = JsonBody(self.body, self.settings, may_block=may_block).parse()
-        forms = [form for form in _FORMS if isinstance(document, dict) and form in document]
+        forms = [form for form in self.forms if isinstance(document, dict) and form in document]
         if len(forms) != 1:
-            raise DataError(f"the body must have exactly one of the keys {', '.join(_FORMS)}")
+            raise DataError(f"the body must have exactly one of the keys {', '.join(self.forms)}")
         params = document.get("params")
         if isinstance(params, dict):
             self._wants_proba = params.get("predict_method") == "predict_proba"
-        return _rows(forms[0], document[forms[0]], self.read_options(encoder))
+        return self.rows_of(forms[0], document[forms[0]], encoder)
+
+    def rows_of(self, form: str, content: Any, encoder: Encoder) -> Chunk:
+        return _rows(form, content, self.read_options(encoder))
 
     def write(self, predictions: Predictions, model: LoadedModel) -> Response:
         has_proba = self._wants_proba and predictions.target.classes

@@ -1,4 +1,4 @@
-"""hdenet's own protocol: JSON, CSV or Arrow in, and any of them out."""
+"""hdenet's own protocol: JSON, CSV, Arrow or Parquet in, and any of the first three out."""
 
 import functools
 import io
@@ -7,7 +7,7 @@ from dataclasses import asdict
 from fastapi import Response
 
 from hdenet.api.formats import json_body
-from hdenet.api.formats.base import ARROW, CSV, JSON, Format
+from hdenet.api.formats.base import ARROW, CSV, JSON, PARQUET, Format
 from hdenet.api.formats.json_replies import write_json
 from hdenet.api.schemas import PredictQuery
 from hdenet.errors import HdenetError, shorten
@@ -29,15 +29,18 @@ class Native(Format):
         self.explain, self.keep_going = query.explain, query.on_error == "row"
 
     def read(self, encoder: Encoder, *, may_block: bool) -> Rows:
-        media_type = self.media_type(JSON, CSV, ARROW)
+        media_type = self.media_type(JSON, CSV, ARROW, PARQUET)
         if media_type == CSV:
             return self.read_csv(encoder, may_block=may_block)
         if media_type == ARROW:
             from hdenet.api.formats.arrow_stream import read_stream
 
-            return read_stream(self.body, self.read_options(encoder), self.settings.max_body_bytes)
+            return read_stream(self.body, self.read_options(encoder), self.check_unpacked)
+        if media_type == PARQUET:
+            return self.read_parquet(encoder)
         body = json_body.JsonBody(self.body, self.settings, may_block=may_block, holds_rows=True)
-        if self.query.notation is PLAIN and (rows := body.usual_rows(encoder, self.check_rows)):
+        check_rows = functools.partial(self.check_rows, encoder)
+        if self.query.notation is PLAIN and (rows := body.usual_rows(encoder, check_rows)):
             return rows
         return from_document(body.parse(), self.read_options(encoder))
 

@@ -1,6 +1,6 @@
 """The Open Inference Protocol over REST, as Triton, KServe and MLServer speak it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from fastapi import Response
@@ -11,7 +11,7 @@ from hdenet.api.formats.json_body import JsonBody
 from hdenet.errors import DataError, HdenetError, listing
 from hdenet.model import names
 from hdenet.model.encoding import Encoder
-from hdenet.model.predictions import Predictions
+from hdenet.model.predictions import Predictions, label_text
 from hdenet.model.schema import Schema, Target
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.tables.chunk import Chunk, check_width
@@ -21,10 +21,15 @@ _LABEL_TYPES = {str: "BYTES", bool: "BOOL", int: "INT64"}
 _LONGEST_ID = 1000
 
 
+class _Wanted(NamedTuple):
+    as_binary: bool
+    n_classes: int = 0
+    """Under Triton's classification extension, how many of the likeliest classes to name."""
+
+
 class OpenInference(Format):
     _request_id: str | None
-    _outputs: dict[str, bool]
-    """Each output to send, and whether as binary."""
+    _outputs: dict[str, _Wanted]
 
     def read(self, encoder: Encoder, *, may_block: bool) -> Chunk:
         length = self.headers.get(_HEADER_LENGTH, b"%d" % len(self.body))
@@ -40,7 +45,7 @@ class OpenInference(Format):
         if len(sizes) > 1:
             raise DataError(f"the tensors differ in length: {listing(sorted(sizes))}")
         n_rows = sizes.pop()
-        self.check_rows(n_rows)
+        self.check_rows(encoder, n_rows)
         columns = []
         for column, i in zip(encoder.columns, positions, strict=True):
             if i in binary:
@@ -53,9 +58,11 @@ class OpenInference(Format):
     def write(self, predictions: Predictions, model: LoadedModel) -> Response:
         outputs, blobs = [], []
         for spec in _output_specs(predictions.target):
-            if spec["name"] in self._outputs:
+            if wanted := self._outputs.get(spec["name"]):
+                if wanted.n_classes:
+                    spec |= {"datatype": "BYTES", "shape": [-1, wanted.n_classes]}
                 output = spec | {"shape": [len(predictions), *spec["shape"][1:]]}
-                data = _output_data(spec, predictions, as_binary=self._outputs[spec["name"]])
+                data = _output_data(spec, predictions, wanted)
                 if isinstance(data, bytes):
                     blobs.append(data)
                     outputs.append(output | {"parameters": {"binary_data_size": len(data)}})
@@ -98,7 +105,11 @@ def _output_specs(target: Target) -> list[dict[str, Any]]:
     return [{"name": name, "datatype": kind, "shape": shape} for name, kind, shape in specs]
 
 
-def _output_data(spec: dict[str, Any], predictions: Predictions, *, as_binary: bool) -> object:
+def _output_data(spec: dict[str, Any], predictions: Predictions, wanted: _Wanted) -> object:
+    as_binary = wanted.as_binary
+    if wanted.n_classes:
+        ranked = _likeliest(predictions, wanted.n_classes)
+        return b"".join(tensors.pack_strings(ranked)) if as_binary else ranked
     if spec["datatype"] != "BYTES":
         values = predictions.answers if spec["name"] == "label" else predictions.outputs.ravel()
         return values.tobytes() if as_binary else values
@@ -109,6 +120,15 @@ def _output_data(spec: dict[str, Any], predictions: Predictions, *, as_binary: b
         indices[list(predictions.warnings)] = range(1, len(texts))
     elements: Any = np.array(tensors.pack_strings(texts) if as_binary else texts, object)[indices]
     return b"".join(elements.tolist()) if as_binary else elements.tolist()
+
+
+def _likeliest(predictions: Predictions, n_classes: int) -> list[str]:
+    """As Triton writes them: `probability:index:label`."""
+    labels = list(map(label_text, predictions.target.classes))
+    order = np.argsort(-predictions.outputs, axis=1, kind="stable")[:, :n_classes]
+    shares = np.take_along_axis(predictions.outputs, order, axis=1)
+    pairs = zip(shares.ravel().tolist(), order.ravel().tolist(), strict=True)
+    return [f"{share:f}:{i}:{labels[i]}" for share, i in pairs]
 
 
 def _named(items: object, key: str) -> list[dict[str, Any]]:
@@ -137,11 +157,13 @@ def _split_binary(inputs: list[dict[str, Any]], data: memoryview) -> dict[int, m
     return pieces
 
 
-def _asked(request: dict[str, Any], target: Target) -> tuple[str | None, dict[str, bool]]:
+def _asked(request: dict[str, Any], target: Target) -> tuple[str | None, dict[str, _Wanted]]:
     offered = [spec["name"] for spec in _output_specs(target)]
     all_binary = bool(_parameter(request, "binary_data_output"))
     outputs = {
-        output["name"]: bool(_parameter(output, "binary_data", all_binary))
+        output["name"]: _Wanted(
+            bool(_parameter(output, "binary_data", all_binary)), _n_classes(output, target)
+        )
         for output in _named(request.get("outputs") or [], "outputs")
     }
     if unknown := outputs.keys() - set(offered):
@@ -149,4 +171,13 @@ def _asked(request: dict[str, Any], target: Target) -> tuple[str | None, dict[st
     request_id = request.get("id")
     if not isinstance(request_id, str | None) or len(request_id or "") > _LONGEST_ID:
         raise DataError(f'"id" must be text of at most {_LONGEST_ID} characters')
-    return request_id, outputs or dict.fromkeys(offered, all_binary)
+    return request_id, outputs or dict.fromkeys(offered, _Wanted(all_binary))
+
+
+def _n_classes(output: dict[str, Any], target: Target) -> int:
+    count = _parameter(output, "classification", 0)
+    if type(count) is not int or count < 0:
+        raise DataError('"classification" must be a count of classes')
+    if count and output["name"] != "probabilities":
+        raise DataError('"classification" (class_count) applies to "probabilities" alone')
+    return min(count, len(target.classes))

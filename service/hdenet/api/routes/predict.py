@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from time import perf_counter
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.routing import APIRoute
-from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from hdenet.api.access_log import record
-from hdenet.api.body import read_body
+from hdenet.api.body import departure, read_body
 from hdenet.api.formats.base import ARROW, CSV, Format
+from hdenet.api.formats.kserve_v1 import KserveV1
 from hdenet.api.formats.mlflow import Mlflow
 from hdenet.api.formats.native import Native
 from hdenet.api.formats.open_inference import OpenInference
+from hdenet.api.reply import PIECE_BYTES, LargeReply
 from hdenet.api.schemas import ErrorReply, PredictQuery, PredictReply, parse_query
 from hdenet.errors import HdenetError, InternalError
 from hdenet.serving.service import Service
@@ -28,6 +30,7 @@ _ROUTES: dict[str, type[Format]] = {
     NAMED_PATH: Native,
     "/v2/models/{name}/infer": OpenInference,
     "/v2/models/{name}/versions/{version}/infer": OpenInference,
+    "/v1/models/{name}:predict": KserveV1,
     "/invocations": Mlflow,
     "/models/{name}/invocations": Mlflow,
 }
@@ -58,11 +61,12 @@ async def answer(
         try:
             job = protocol(headers, query, service.settings)
             job.body = await read_body(request, headers, service, ticket)
-            response = await service.scorer.score(model, job)
+            response = await service.scorer.score(model, job, partial(departure, request))
         finally:
             service.capacity.leave(ticket)
-    except ClientDisconnect:
-        return Response(status_code=400)  # nobody is left to read it
+        if len(response.body) > PIECE_BYTES:
+            service.capacity.check_replies()
+            response = LargeReply(response, service)
     except HdenetError as refusal:
         response, error = protocol.refuse(refusal), refusal.with_traceback(None)
     except Exception as fault:
