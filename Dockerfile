@@ -8,7 +8,6 @@ WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY service service
 COPY training training
-COPY models/penguins.onnx models/
 ENV PATH=/opt/hdenet/bin:$PATH PIP_NO_CACHE_DIR=1
 # NVIDIA's libraries come as wheels, so the CUDA image needs only the host's driver. The CPU image
 # swaps the GPU build of onnxruntime for the plain one, which is far smaller.

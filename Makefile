@@ -20,8 +20,9 @@ lint: $(DEV)/.ready
 	$(DEV)/bin/mypy
 	$(DEV)/bin/lint-imports
 
-demo: $(DEV)/.ready  ## Remake models/penguins.onnx
+demo: $(DEV)/.ready  ## Remake models/penguins.onnx and the package's copy of it
 	$(DEV)/bin/hdenet train models/penguins.csv --target species --ignore year --out models/penguins.onnx --force
+	cp models/penguins.onnx service/hdenet/penguins.onnx
 
 bench: $(DEV)/.ready  ## Needs wrk and two cores
 	$(DEV)/bin/python -m benchmarks.serving.run $(ARGS)

@@ -1,6 +1,7 @@
 """The `hdenet` process: what is set once for the whole interpreter, and then the command."""
 
 import gc
+import io
 import sys
 
 from hdenet.cli.main import main
@@ -20,6 +21,10 @@ def run() -> None:
     gc.set_threshold(50_000)
     if sys.argv[1:2] in (["predict"], ["evaluate"]):
         sys.meta_path.insert(0, _WithoutPandas())
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # What the console cannot show is escaped, as on stderr. Tables are written as UTF-8 bytes
+        # and JSON as ASCII, so data never depends on the console.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         main()
     finally:

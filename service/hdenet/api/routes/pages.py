@@ -16,6 +16,14 @@ _PAGE_HEADERS = {
     "style-src 'self' 'unsafe-inline'; frame-ancestors 'none'",
     "x-content-type-options": "nosniff",
 }
+# The host's own table may be wrong: Windows often has .js as text/plain, which browsers refuse.
+_CONTENT_TYPES = {
+    ".css": "text/css; charset=utf-8",
+    ".html": "text/html; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".png": "image/png",
+    ".svg": "image/svg+xml",
+}
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
@@ -25,15 +33,17 @@ def add_routes(app: FastAPI, service: Service) -> None:
     # A mount would lose its way under a server that leaves the root path out of the path.
     @app.get("/static/{name}", include_in_schema=False)
     async def static(name: str, request: Request) -> Response:
-        return await files.get_response(name, request.scope)
+        response = await files.get_response(name, request.scope)
+        response.headers["content-type"] = _content_type(name)
+        return response
 
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
-        return FileResponse(_STATIC / "index.html", headers=_PAGE_HEADERS)
+        return _file("index.html")
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> Response:
-        return FileResponse(_STATIC / "docs.html", headers=_PAGE_HEADERS)
+        return _file("docs.html")
 
     @app.get("/docs/", include_in_schema=False)
     async def to_docs() -> Response:
@@ -41,9 +51,17 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
     @app.get("/favicon.ico", include_in_schema=False)
     async def icon() -> Response:
-        return FileResponse(_STATIC / "icon.svg")
+        return _file("icon.svg")
 
     @app.get("/openapi.json", include_in_schema=False)
     def schema(request: Request) -> Response:
         prefix = request.scope.get("root_path")
         return JSONResponse(app.openapi() | ({"servers": [{"url": prefix}]} if prefix else {}))
+
+
+def _file(name: str) -> Response:
+    return FileResponse(_STATIC / name, headers=_PAGE_HEADERS, media_type=_content_type(name))
+
+
+def _content_type(name: str) -> str:
+    return _CONTENT_TYPES.get(Path(name).suffix, "application/octet-stream")
