@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 
 import httpx
 import pytest
@@ -72,3 +74,16 @@ def test_a_real_api_server_accepts_the_manifests_under_the_restricted_policy(kub
     (container,) = deployment["spec"]["template"]["spec"]["containers"]
     assert ("nvidia.com/gpu" in container["resources"]["limits"]) == (overlay == "gpu")
     assert container["image"].endswith("-cuda") == (overlay == "gpu")
+    (default,) = (entry for entry in container["env"] if entry["name"] == "HDENET_DEFAULT_MODEL")
+    assert default["valueFrom"] == {"configMapKeyRef": {"name": "hdenet", "key": "default-model"}}
+
+
+def test_the_service_monitor_gives_the_rules_their_job_even_under_a_name_prefix(tmp_path):
+    shutil.copytree(ROOT / "deploy/kubernetes", tmp_path / "shipped")
+    overlay = {"resources": ["shipped/monitoring"], "namePrefix": "risk-"}
+    (tmp_path / "kustomization.yaml").write_text(yaml.safe_dump(overlay))
+    built = {part["kind"]: part for part in yaml.safe_load_all(run("kustomize", "build", tmp_path))}
+    monitor, labels = built["ServiceMonitor"]["spec"], built["Service"]["metadata"]["labels"]
+    assert monitor["selector"]["matchLabels"].items() <= labels.items()
+    rules = (ROOT / "deploy/prometheus/rules.yml").read_text()
+    assert set(re.findall(r'job="(.*?)"', rules)) == {labels[monitor["jobLabel"]]}

@@ -33,6 +33,11 @@ spec:
             - { name: http, containerPort: 8000 }
           env:
             - { name: HDENET_MODEL, value: /models }
+            # Without a default, a second file would take /predict away at the next restart.
+            # No name is guessed: until the ConfigMap exists, a new pod waits and says so.
+            - name: HDENET_DEFAULT_MODEL
+              valueFrom:
+                configMapKeyRef: { name: hdenet, key: default-model }
             - { name: HDENET_DRAIN_DELAY, value: "10" }
             - name: HDENET_API_KEY
               valueFrom:

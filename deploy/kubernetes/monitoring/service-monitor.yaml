@@ -3,6 +3,8 @@ kind: ServiceMonitor
 metadata:
   name: hdenet
 spec:
+  # The alert rules name the job hdenet. By default it is the Service's name, which overlays change.
+  jobLabel: app.kubernetes.io/name
   selector:
     matchLabels: { app.kubernetes.io/name: hdenet }
   endpoints:
