@@ -88,3 +88,76 @@ tests:
         exp_alerts:
           - exp_labels: { instance: a, severity: warning }
             exp_annotations: { summary: a has a GPU but runs on the CPU }
+
+  - name: targets that vanish alert, though none is down
+    interval: 1m
+    input_series:
+      # The labels that the ServiceMonitor gives.
+      - { series: 'up{job="hdenet",namespace="prod",service="hdenet",pod="a"}', values: 1x5 stale }
+      - { series: 'up{job="hdenet",namespace="prod",service="hdenet",pod="b"}', values: 1x15 stale }
+      - { series: 'up{job="other"}', values: 1x30 }
+    alert_rule_test:
+      - { eval_time: 14m, alertname: HdenetNoTargets, exp_alerts: [] } # only scaled down
+      - { eval_time: 18m, alertname: HdenetNoTargets, exp_alerts: [] }
+      - { eval_time: 25m, alertname: HdenetDown, exp_alerts: [] }
+      - eval_time: 25m
+        alertname: HdenetNoTargets
+        exp_alerts:
+          - exp_labels: { job: hdenet, severity: critical }
+            exp_annotations: { summary: Prometheus finds no replica to scrape in the job hdenet }
+
+  - name: 401 and 404 alert when they are common, though they have no model
+    interval: 1m
+    input_series:
+      # With no namespace, as under compose, every request gets 401 from the tenth minute.
+      - { series: 'hdenet_requests_total{job="hdenet",model="m",status="200"}', values: 0+100x9 900x20 }
+      - { series: 'hdenet_requests_total{job="hdenet",status="401"}', values: 0x9 100+100x20 }
+      - { series: 'hdenet_requests_total{job="hdenet",status="404"}', values: 0x30 }
+      # In `lost`, no request has ever found a model.
+      - { series: 'hdenet_requests_total{job="hdenet",namespace="lost",status="401"}', values: 0x30 }
+      - { series: 'hdenet_requests_total{job="hdenet",namespace="lost",status="404"}', values: 0x9 1+1x20 }
+      # `busy` has a few strays, and `idle` no requests.
+      - { series: 'hdenet_requests_total{job="hdenet",namespace="busy",model="m",status="200"}', values: 0+9000x30 }
+      - { series: 'hdenet_requests_total{job="hdenet",namespace="busy",status="401"}', values: 0+50x30 }
+      - { series: 'hdenet_requests_total{job="hdenet",namespace="busy",status="404"}', values: 0+50x30 }
+      - { series: 'hdenet_requests_total{job="hdenet",namespace="idle",status="401"}', values: 0x30 }
+      - { series: 'hdenet_requests_total{job="hdenet",namespace="idle",status="404"}', values: 0x30 }
+      # In `night`, one stray request is the only one.
+      - { series: 'hdenet_requests_total{job="hdenet",namespace="night",status="401"}', values: 0x9 1x20 }
+      - { series: 'hdenet_requests_total{job="hdenet",namespace="night",status="404"}', values: 0x9 1x20 }
+    alert_rule_test:
+      - { eval_time: 14m, alertname: HdenetUnauthorized, exp_alerts: [] }
+      - { eval_time: 14m, alertname: HdenetModelNotFound, exp_alerts: [] }
+      - eval_time: 15m
+        alertname: HdenetUnauthorized
+        exp_alerts:
+          - exp_labels: { job: hdenet, severity: critical }
+            exp_annotations: { summary: "Over 10% of requests get 401: the API key is absent or wrong" }
+      - eval_time: 15m
+        alertname: HdenetModelNotFound
+        exp_alerts:
+          - exp_labels: { job: hdenet, namespace: lost, severity: critical }
+            exp_annotations:
+              summary: "Over 10% of requests get 404: no such model or version, or no default model"
+
+  - name: versions alert when the replicas of one service go on differing
+    interval: 1m
+    input_series:
+      # Replica b restarts, and takes the file of `split` that a has refused.
+      - { series: 'hdenet_model_info{job="hdenet",namespace="prod",pod="a",model="split",version="old"}', values: 1x30 }
+      - { series: 'hdenet_model_info{job="hdenet",namespace="prod",pod="b",model="split",version="old"}', values: 1x4 stale _x14 1x10 }
+      - { series: 'hdenet_model_info{job="hdenet",namespace="prod",pod="b",model="split",version="new"}', values: _x5 1x14 stale }
+      # `reloaded` reaches b two minutes after a. Providers and namespaces may differ.
+      - { series: 'hdenet_model_info{job="hdenet",namespace="prod",pod="a",model="reloaded",version="old"}', values: 1x4 stale }
+      - { series: 'hdenet_model_info{job="hdenet",namespace="prod",pod="b",model="reloaded",version="old"}', values: 1x6 stale }
+      - { series: 'hdenet_model_info{job="hdenet",namespace="prod",pod="a",model="reloaded",version="new",provider="cpu"}', values: _x5 1x25 }
+      - { series: 'hdenet_model_info{job="hdenet",namespace="prod",pod="b",model="reloaded",version="new",provider="cuda"}', values: _x7 1x23 }
+      - { series: 'hdenet_model_info{job="hdenet",namespace="staging",pod="c",model="reloaded",version="next"}', values: 1x30 }
+    alert_rule_test:
+      - { eval_time: 6m, alertname: HdenetVersionsDiffer, exp_alerts: [] }
+      - eval_time: 11m
+        alertname: HdenetVersionsDiffer
+        exp_alerts:
+          - exp_labels: { job: hdenet, namespace: prod, model: split, severity: critical }
+            exp_annotations: { summary: Replicas serve 2 versions of split }
+      - { eval_time: 21m, alertname: HdenetVersionsDiffer, exp_alerts: [] } # the old file is back

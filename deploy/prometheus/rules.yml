@@ -35,6 +35,13 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} cannot be scraped"
+      # A target that is no longer discovered has no `up` at all, so HdenetDown stays quiet.
+      - alert: HdenetNoTargets
+        expr: absent(up{job="hdenet"})
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Prometheus finds no replica to scrape in the job hdenet"
       - alert: HdenetSlow
         expr: |
           histogram_quantile(0.99, sum by (model, le) (rate(hdenet_request_seconds_bucket[5m]))) > 0.25
@@ -58,6 +65,33 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Over 10% of requests to {{ $labels.model }} are refused as invalid"
+      # These requests reach no model, so they are weighed against all of the service's requests.
+      - alert: HdenetUnauthorized
+        expr: |
+          sum by (namespace, job) (rate(hdenet_requests_total{status="401"}[5m]))
+            / sum by (namespace, job) (rate(hdenet_requests_total[5m])) > 0.1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Over 10% of requests get 401: the API key is absent or wrong"
+      - alert: HdenetModelNotFound
+        expr: |
+          sum by (namespace, job) (rate(hdenet_requests_total{status="404"}[5m]))
+            / sum by (namespace, job) (rate(hdenet_requests_total[5m])) > 0.1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Over 10% of requests get 404: no such model or version, or no default model"
+      # Staging and production may differ, so each namespace and job is judged alone.
+      - alert: HdenetVersionsDiffer
+        expr: |
+          count by (namespace, job, model) (
+            count by (namespace, job, model, version) (hdenet_model_info)
+          ) > 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Replicas serve {{ $value }} versions of {{ $labels.model }}"
       - alert: HdenetReloadFailed
         expr: max by (model) (hdenet_model_load_failed) == 1
         for: 2m

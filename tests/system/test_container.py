@@ -30,6 +30,7 @@ def test_compose_pins_its_images_and_opens_ports_on_loopback_only():
         binds = [volume["source"] for volume in service["volumes"] if volume["type"] == "bind"]
         assert all(map(os.path.exists, binds))
         assert "PASSWORD" not in json.dumps(service)
+    assert services["grafana"]["environment"]["GF_PLUGINS_PREINSTALL_DISABLED"] == "true"
     gpu = compose("docker-compose.yml", "docker-compose.gpu.yml")["hdenet"]
     assert gpu["build"]["args"] == {"VARIANT": "cuda"}
     assert gpu["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]

@@ -1,5 +1,6 @@
 """The bounds on one worker's requests in flight, and on the bytes of their bodies and replies."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ class Capacity:
         self._n_reply_bytes = 0
         self._n_requests = self._n_large = self._n_explaining = self._n_bytes = 0
         self._peak_requests = self._peak_bytes = 0
+        self._peaks: deque[tuple[int, int]] = deque(maxlen=metrics.PEAK_SECONDS)
 
     def enter(self, *, explains: bool) -> Ticket:
         """Every ticket must be given to `leave`."""
@@ -82,7 +84,8 @@ class Capacity:
         self._n_bytes -= ticket.n_bytes
 
     def publish(self) -> None:
-        """Set the metrics to the peak since the last call."""
-        metrics.QUEUE_REQUESTS.set(self._peak_requests)
-        metrics.QUEUE_BYTES.set(self._peak_bytes)
+        """Set the metrics to the recent peaks. Call it once a second."""
+        self._peaks.append((self._peak_requests, self._peak_bytes))
         self._peak_requests, self._peak_bytes = self._n_requests, self._n_bytes
+        metrics.QUEUE_REQUESTS.set(max(n_requests for n_requests, _ in self._peaks))
+        metrics.QUEUE_BYTES.set(max(n_bytes for _, n_bytes in self._peaks))

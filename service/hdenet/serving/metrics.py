@@ -9,6 +9,8 @@ from prometheus_client import Counter, Gauge, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 
 NO_MODEL = ""
+PEAK_SECONDS = 30
+"""How long the queue's gauges hold a peak, so that it is still there at the next scrape."""
 _SECONDS = [
     *(50e-6, 100e-6, 200e-6, 350e-6, 500e-6, 1e-3, 2e-3, 3.5e-3, 5e-3, 0.01, 0.025, 0.05),
     *(0.1, 0.25, 0.5, 1, 2.5, 10),
@@ -67,11 +69,11 @@ DECODE, INFERENCE, EXPLAIN, ENCODE, QUEUE = (
 BATCH_ROWS = Histogram("hdenet_batch_rows", "Rows in each batch.", "model", _ROWS)
 QUEUE_REQUESTS = Gauge(
     "hdenet_queue_requests",
-    "Most requests in flight in the last second.",
+    f"Most requests in flight in the last {PEAK_SECONDS} seconds.",
 )
 QUEUE_BYTES = Gauge(
     "hdenet_queue_bytes",
-    "Most body bytes in flight in the last second.",
+    f"Most body bytes in flight in the last {PEAK_SECONDS} seconds.",
 )
 RELOADS = Counter("hdenet_reloads", "Changed model files, by outcome.", ["model", "outcome"])
 UNUSUAL_CELLS = Counter(
@@ -84,6 +86,11 @@ UNUSUAL_CELLS = Counter(
 @functools.cache
 def requests(model: str, status: int) -> Counter:
     return REQUESTS.labels(model, status)
+
+
+# `rate` misses the requests that a series already counts when it is first scraped.
+requests(NO_MODEL, 401)
+requests(NO_MODEL, 404)
 
 
 def count_noted() -> None:
