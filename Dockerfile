@@ -5,14 +5,14 @@ ARG BASE=python:3.11.13-slim-bookworm
 FROM ${BASE} AS build
 ARG VARIANT=cpu
 WORKDIR /src
-COPY pyproject.toml constraints.txt README.md LICENSE ./
+COPY pyproject.toml constraints.txt constraints-cuda.txt README.md LICENSE ./
 COPY service service
 COPY training training
 ENV PATH=/opt/hdenet/bin:$PATH PIP_NO_CACHE_DIR=1
 # NVIDIA's libraries come as wheels, so the CUDA image needs only the host's driver. The CPU image
 # swaps the GPU build of onnxruntime for the plain one, which is far smaller.
 RUN python3 -m venv /opt/hdenet && case "$VARIANT" in \
-      cuda) pip install -c constraints.txt ".[cuda]" ;; \
+      cuda) pip install -c constraints.txt -c constraints-cuda.txt ".[cuda]" ;; \
       cpu) pip install -c constraints.txt . && pip uninstall -y onnxruntime-gpu \
            && pip install "$(sed -n 's/^onnxruntime-gpu/onnxruntime/p' constraints.txt)" ;; \
       *) echo "VARIANT must be cpu or cuda" && exit 1 ;; \

@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from hdenet.model.compiled import CompiledModel
-from hdenet.model.providers import CUDA
 from hdenet_training.compiler import export as compiler
 from hdenet_training.compiler import layers
 from hdenet_training.network.examples import network_inputs
@@ -60,15 +59,6 @@ def test_the_graph_equals_torch(columns, preset, fold):
 @pytest.mark.parametrize("routing", ["quantile", "tree", "periodic", "plr"])
 def test_the_graph_equals_torch_for_each_routing_in_a_regression(routing, fold):
     check_against_torch(*fitted("mixed", "paper", routing, "amount"), fold)
-
-
-@pytest.mark.parametrize("n_rows", [1, 1000])
-def test_the_padded_and_bound_tiles_of_a_gpu_give_the_same_outputs_on_a_cpu(n_rows):
-    trained, values = fitted("mixed", "default")
-    model = CompiledModel(trained.data, "cpu")
-    expected = model.predict(values[:n_rows]).outputs
-    model.session.provider = CUDA
-    np.testing.assert_allclose(model.predict(values[:n_rows]).outputs, expected, atol=1e-6)
 
 
 def test_linear_routing_is_folded_into_the_first_layer():

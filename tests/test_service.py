@@ -15,13 +15,14 @@ from hdenet.cli import devices
 from hdenet.cores import usable_cores
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.examples import background
-from hdenet.model.providers import CPU, cuda_obstacle
+from hdenet.model.nvidia import has_card
+from hdenet.model.providers import CPU
 from hdenet.serving.batcher import Batcher
 from tests.interfaces import ARROW
 from tests.running import DEMO, PENGUIN, Server, cli, probabilities, records
 from tests.tables import CUSTOMER, customers, planted
 
-without_gpu = pytest.mark.skipif(not cuda_obstacle(), reason="needs a machine without a GPU")
+without_gpu = pytest.mark.skipif(has_card(), reason="needs a machine without a GPU")
 
 
 def test_plain_serve_answers_with_the_demo_and_never_loads_torch():

@@ -73,6 +73,8 @@ def test_a_real_api_server_accepts_the_manifests_under_the_restricted_policy(kub
     deployment = json.loads(kubectl("get", "-n", overlay, "deployment/hdenet", "-o", "json"))
     (container,) = deployment["spec"]["template"]["spec"]["containers"]
     assert ("nvidia.com/gpu" in container["resources"]["limits"]) == (overlay == "gpu")
+    needs_a_spare_pod = deployment["spec"]["strategy"]["rollingUpdate"]["maxSurge"] > 0
+    assert needs_a_spare_pod == (overlay != "gpu")
     assert container["image"].endswith("-cuda") == (overlay == "gpu")
     (default,) = (entry for entry in container["env"] if entry["name"] == "HDENET_DEFAULT_MODEL")
     assert default["valueFrom"] == {"configMapKeyRef": {"name": "hdenet", "key": "default-model"}}

@@ -78,8 +78,8 @@ def _fit(dataset: Dataset, options: argparse.Namespace) -> "Trained":
 
     device = choose_device(options.device)
     changes = {"routings": options.routing}
-    how = FitOptions(options.preset, changes, options.seed, options.device, options.time_limit)
-    with tqdm(desc=f"Training on {device.type}", unit="epoch", mininterval=0.5) as bar:
+    how = FitOptions(options.preset, changes, options.seed, device, options.time_limit)
+    with tqdm(desc=f"Training on {device}", unit="epoch", mininterval=0.5) as bar:
 
         def show(epoch: int, n_epochs: int, loss: float) -> None:
             bar.total = bar.n + 1 + n_epochs - epoch

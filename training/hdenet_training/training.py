@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -67,7 +67,7 @@ class _Fitted:
 
 
 def train(dataset: Dataset, options: FitOptions, on_epoch: OnEpoch = lambda *_: None) -> Trained:
-    schema = dataset.schema
+    schema, options = dataset.schema, replace(options, device=choose_device(options.device))
     limit = options.time_limit or (SEARCH_SECONDS if options.preset == "best" else math.inf)
     if earlier := dataset.earlier:
         shipped = _fit(dataset, options, limit / 2, on_epoch)
@@ -105,7 +105,7 @@ def train(dataset: Dataset, options: FitOptions, on_epoch: OnEpoch = lambda *_: 
 
 
 def _fit(dataset: Dataset, options: FitOptions, seconds: float, on_epoch: OnEpoch) -> _Fitted:
-    schema, device = dataset.schema, choose_device(options.device)
+    schema, device = dataset.schema, torch.device(options.device)
     recipe = recipe_for(
         options.preset,
         len(dataset.rows),

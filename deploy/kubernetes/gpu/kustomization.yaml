@@ -10,6 +10,9 @@ patches:
       metadata:
         name: hdenet
       spec:
+        # An old pod gives up its GPU before the new one asks for it, so none need be spare.
+        strategy:
+          rollingUpdate: { maxSurge: 0, maxUnavailable: 1 }
         template:
           spec:
             tolerations:

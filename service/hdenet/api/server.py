@@ -19,7 +19,6 @@ from uvicorn.supervisors import Multiprocess
 from hdenet.api.app import build_app
 from hdenet.api.connection import IDLE_SECONDS, Connection
 from hdenet.errors import HdenetError
-from hdenet.model.providers import choose_provider
 from hdenet.serving import logs, memory
 from hdenet.serving.helper_process import HelperProcess
 from hdenet.serving.history import History
@@ -79,13 +78,14 @@ def serve(settings: Settings) -> None:
     _on_hangup(signal.SIG_IGN)  # the files are about to be read anyway
     logging.config.dictConfig(logs.CONFIG)
     settings.key()
-    provider = choose_provider(settings.device)
     settings = with_default_model(settings)
     with _bind(settings) as listener:
         service = _OwnedService(settings, history := History())
         service.registry.check_loaded()
         host, port = listener.getsockname()[:2]
         url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        used = {model.compiled.session.provider for model in service.registry.models.values()}
+        provider = " and ".join(sorted(used))
         logs.log.info(f"serving on {url} with {provider}", extra=logs.fields(url=url))
         if settings.workers == 1:
             config = _config(functools.partial(_tuned_app, service), settings)

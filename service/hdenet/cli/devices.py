@@ -6,8 +6,6 @@ import tempfile
 import timeit
 from pathlib import Path
 
-import numpy as np
-
 from hdenet.cli.display import aligned
 from hdenet.cli.options import add_model
 from hdenet.errors import HdenetError, listing
@@ -15,10 +13,10 @@ from hdenet.model import file
 from hdenet.model.cells import Floats
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.examples import background
-from hdenet.model.providers import CUDA, cuda_obstacle, open_session, session_options
-from hdenet.model.session import OUTPUT
+from hdenet.model.nvidia import has_card
+from hdenet.model.providers import CUDA, OUTPUT, open_session, session_options
+from hdenet.model.trial import TOLERANCE, difference
 
-TOLERANCE = 1e-5
 _BATCH_SIZES = [1, 4, 16, 64, 256, 1024, 4096, 16_384]
 
 
@@ -31,24 +29,27 @@ def run(options: argparse.Namespace) -> None:
     cpu = CompiledModel(data, "cpu")
     rows = background(cpu.schema, _BATCH_SIZES[-1])
     times = {"cpu": _microseconds(cpu, rows)}
-    if obstacle := cuda_obstacle():
+    try:
+        gpu = CompiledModel(data, "cuda")
+    except HdenetError as error:
         print(_table(times))
-        print(f"Use --device cpu. CUDA does not work here: {obstacle}.")
+        if has_card():
+            raise
+        print(f"Use --device cpu. {error}.")
         return
 
-    gpu = CompiledModel(data, "cuda")
     placed = placement(data, CUDA, cpu, rows)
     strays = [name for name, provider in placed.items() if provider != CUDA]
     print(f"Placement: {len(placed) - len(strays)} of {len(placed)} nodes run on CUDA.")
-    difference = np.abs(gpu.predict(rows).outputs - cpu.predict(rows).outputs).max()
-    difference /= cpu.schema.target.scale
-    print(f"Parity: CUDA differs from the CPU by at most {difference:.1e}.")
+    inputs = cpu.inputs(rows)
+    found = difference(gpu.session.run(inputs, len(rows)), cpu.session.run(inputs, len(rows)))
+    print(f"Parity: CUDA differs from the CPU by at most {found:.1e}.")
     times["cuda"] = _microseconds(gpu, rows)
     print(_table(times))
     print(advice(times["cpu"], times["cuda"]))
     if strays:
         raise HdenetError(f"these nodes fell back to the CPU: {listing(strays)}")
-    if not difference <= TOLERANCE:
+    if not found <= TOLERANCE:
         raise HdenetError(f"CUDA and the CPU differ by more than {TOLERANCE:g}")
 
 
@@ -73,7 +74,7 @@ def advice(cpu: list[float], cuda: list[float]) -> str:
     if losses[-1] == len(_BATCH_SIZES) - 1:
         return "Use --device cpu: CUDA is no faster, even on the largest batch."
     size = _BATCH_SIZES[losses[-1] + 1]
-    return f"CUDA wins from batches of {size} rows; below that, use --device cpu."
+    return f"Use --device auto: CUDA wins from batches of {size} rows, and the CPU below that."
 
 
 def _microseconds(model: CompiledModel, rows: Floats) -> list[float]:

@@ -5,7 +5,8 @@
 1. `encoding`, which reads `cells` as `numbers`, `categories` or `times` (with `dates`, `zones` and
    a source's `notation`), finds columns by their `names`, and applies the `cell_checks`;
 2. `inputs`, which scales them and adds the `calendar` parts;
-3. `session`, which runs onnxruntime on one of its `providers`;
+3. `session`, which runs them in `tiles` on the faster of onnxruntime's `providers`, once the
+   `nvidia` driver has shown a card and the model has passed a `trial` on it;
 4. `predictions`, with `explanations` against made-up `examples`.
 
 `labels` and `scores` evaluate a model. `drift` compares traffic with its `drift_baseline`.

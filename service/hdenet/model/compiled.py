@@ -13,10 +13,11 @@ from hdenet.model import file
 from hdenet.model.cell_checks import Encoded
 from hdenet.model.cells import Floats
 from hdenet.model.encoding import Encoder
+from hdenet.model.examples import background
 from hdenet.model.explanations import explain
-from hdenet.model.inputs import InputMaker
+from hdenet.model.inputs import InputMaker, Inputs
 from hdenet.model.predictions import Predictions
-from hdenet.model.providers import Device, choose_provider
+from hdenet.model.providers import Device
 from hdenet.model.schema import Card
 from hdenet.model.session import Session
 
@@ -26,7 +27,7 @@ _SLAB_ROWS = 16_384  # inputs are prepared this many rows at a time, to bound th
 class CompiledModel:
     def __init__(self, data: bytes, device: Device = "auto", n_threads: int | None = None) -> None:
         self.version = file.version(data)
-        self.session = Session(data, choose_provider(device), n_threads or usable_cores())
+        self.session = Session(data, n_threads or usable_cores())
         try:
             self.card = Card.model_validate_json(self.session.metadata.get(file.CARD_KEY, ""))
         except ValidationError as error:
@@ -37,11 +38,18 @@ class CompiledModel:
         self.schema = self.card.table
         self.encoder = Encoder(self.schema)
         self.inputs = InputMaker(self.schema)
+        self.session.use(device, self.made_up_inputs)
         self.predict(np.full((1, len(self.schema.columns)), np.nan))  # the first run allocates
 
     @classmethod
     def open(cls, path: Path, device: Device = "auto") -> "CompiledModel":
         return cls(file.read(path), device)
+
+    def made_up_inputs(self, n_rows: int) -> Inputs:
+        """For comparing providers: rows like those of training, after one that is all missing."""
+        values = background(self.schema, n_rows)
+        values[0] = np.nan
+        return self.inputs(values)
 
     def predict(self, values: Floats) -> Predictions:
         target = self.schema.target

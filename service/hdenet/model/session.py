@@ -1,83 +1,76 @@
-"""Running a graph in tiles, on one provider."""
+"""Sending each batch to the CPU or to CUDA, and falling back when CUDA fails."""
 
-import functools
-import math
-import os
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+import logging
+import threading
+from collections.abc import Callable
 
-import numpy as np
-from numpy.typing import NDArray
-
+from hdenet.errors import HdenetError, InternalError
+from hdenet.model import nvidia, trial
 from hdenet.model.inputs import Inputs
-from hdenet.model.providers import CPU, CUDA, open_session
+from hdenet.model.providers import CPU, CUDA, Device, cuda_cause, cuda_obstacle
+from hdenet.model.tiles import CpuTiles, CudaTiles, Outputs
 
-OUTPUT = "output"
-
-# On a CPU a tile's activations stay in cache. On both, tiles bound the memory arena.
-_CPU_TILE_CELLS, _CPU_TILE_ROWS, _CUDA_TILE_ROWS = 18_000, (64, 384), 2048
+_log = logging.getLogger("hdenet")
 
 
 class Session:
-    def __init__(self, data: bytes, provider: str, n_threads: int) -> None:
-        self._session = open_session(data, provider)
-        self.provider = provider
-        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-        width = sum(node.shape[1] for node in self._session.get_inputs())
-        cpu_rows = int(np.clip(_CPU_TILE_CELLS // width // 16 * 16, *_CPU_TILE_ROWS))
-        self._tile_rows = cpu_rows if provider == CPU else _CUDA_TILE_ROWS
-        # Cores take whole tiles. onnxruntime's own threads would be woken for every one-row call.
-        self._n_threads = n_threads if provider == CPU else 1
+    """A graph on the CPU, until `use` says otherwise."""
 
-    def run(self, inputs: Inputs, n_rows: int) -> NDArray[np.float32]:
-        if n_rows <= self._tile_rows:
-            return self._run_tile(inputs)
-        n_parts = min(self._n_threads, math.ceil(n_rows / self._tile_rows))
-        each = _pool(self._n_threads).map if n_parts > 1 else map
-        parts = each(self._run_tiles, _split(inputs, n_parts))
-        return np.concatenate([output for outputs in parts for output in outputs])
+    def __init__(self, data: bytes, n_threads: int) -> None:
+        self._data = data
+        self._cpu = CpuTiles(data, n_threads)
+        self._cuda: CudaTiles | None = None
+        self._cuda_wins = [False, True]  # by number of rows; the last holds for any more
+        self._needs_cuda = False
+        self._falling_back = threading.Lock()
+        self.metadata = self._cpu.metadata
+        self.fallback: str | None = None
+        """Why `auto` gave up an NVIDIA card. None where the CPU was merely faster."""
 
-    def _run_tiles(self, inputs: Inputs) -> list[NDArray[np.float32]]:
-        n_tiles = math.ceil(_n_rows(inputs) / self._tile_rows)
-        return list(map(self._run_tile, _split(inputs, n_tiles)))
+    @property
+    def provider(self) -> str:
+        """CUDA if batches of any size go to it."""
+        return CPU if self._cuda is None else CUDA
 
-    def _run_tile(self, inputs: Inputs) -> NDArray[np.float32]:
-        if self.provider == CUDA:
-            return self._run_bound(inputs)
-        output: NDArray[np.float32] = self._session.run([OUTPUT], inputs)[0]
-        return output
+    def use(self, device: Device, made_up: Callable[[int], Inputs]) -> None:
+        """Try CUDA where the device allows it. `made_up` gives the inputs for so many rows."""
+        if device not in ("auto", "cpu", "cuda"):
+            raise HdenetError(f"the device must be auto, cpu or cuda, not {device!r}")
+        if device == "cpu" or (device == "auto" and not nvidia.has_card()):
+            return
+        self._needs_cuda = device == "cuda"
+        if reason := cuda_obstacle() or self._try_cuda(made_up):
+            if self._needs_cuda:
+                raise HdenetError(f"CUDA was asked for but does not work: {reason}")
+            self._fall_back(reason)
 
-    def _run_bound(self, inputs: Inputs) -> NDArray[np.float32]:
-        """One copy to the device for each input, and one back.
+    def run(self, inputs: Inputs, n_rows: int) -> Outputs:
+        cuda = self._cuda
+        if cuda is not None and self._cuda_wins[min(n_rows, len(self._cuda_wins) - 1)]:
+            try:
+                return cuda.run(inputs)
+            except Exception as error:  # onnxruntime's errors share no base class
+                if self._needs_cuda:
+                    raise InternalError(f"CUDA failed: {cuda_cause(error)}") from None
+                self._fall_back(cuda_cause(error))
+        return self._cpu.run(inputs, n_rows)
 
-        Every tile is padded to one size, since cuDNN plans anew whenever a shape changes.
-        """
-        n_rows, binding = _n_rows(inputs), self._session.io_binding()
-        spare = (0, self._tile_rows - n_rows), (0, 0)
-        padded = {name: np.pad(array, spare) for name, array in inputs.items()}
-        for name, array in padded.items():
-            binding.bind_cpu_input(name, array)
-        binding.bind_output(OUTPUT, "cpu")
-        self._session.run_with_iobinding(binding)
-        output: NDArray[np.float32] = binding.copy_outputs_to_cpu()[0]
-        return output[:n_rows]
+    def _try_cuda(self, made_up: Callable[[int], Inputs]) -> str | None:
+        """Take CUDA into use, or say why not."""
+        try:
+            cuda = CudaTiles(self._data, self._cpu.width)
+            inputs = made_up(cuda.sizes[-1])
+            trial.check_parity(self._cpu, cuda, inputs)
+            if not self._needs_cuda:
+                self._cuda_wins = trial.measure(self._cpu, cuda, inputs)
+        except Exception as error:
+            return cuda_cause(error)
+        self._cuda = cuda if any(self._cuda_wins) else None
+        return None
 
-
-def _n_rows(inputs: Inputs) -> int:
-    return len(next(iter(inputs.values())))
-
-
-def _split(inputs: Inputs, n_parts: int) -> Iterator[Inputs]:
-    n_rows = _n_rows(inputs)
-    size = math.ceil(n_rows / n_parts)
-    for start in range(0, n_rows, size):
-        yield {name: array[start : start + size] for name, array in inputs.items()}
-
-
-@functools.cache
-def _pool(n_threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(n_threads, "tile")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of the threads
+    def _fall_back(self, reason: str) -> None:
+        """For good: most CUDA errors spoil every later call in the process."""
+        with self._falling_back:  # batches on other threads fail at the same moment
+            if self.fallback is None:
+                self._cuda, self.fallback = None, reason
+                _log.warning("falling back from CUDA to the CPU: %s", reason)

@@ -7,7 +7,6 @@ from prometheus_client import REGISTRY, generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from hdenet.model.providers import CPU, has_nvidia_driver
 from hdenet.serving import metrics
 from hdenet.serving.drift import DriftMetrics
 from hdenet.serving.metrics import as_histograms, gauge
@@ -19,7 +18,7 @@ from hdenet.serving.workers import Link
 
 class Exposition(Collector):
     def __init__(self, registry: Registry, settings: Settings, link: Link | None) -> None:
-        self._registry, self._settings, self._link = registry, settings, link
+        self._registry, self._link = registry, link
         self._drift = DriftMetrics(registry, settings)
         self._lock = threading.Lock()
 
@@ -45,12 +44,11 @@ class Exposition(Collector):
         registry = self._registry
         info = gauge("model_info", "Each model being served.", "model", "version", "provider")
         failed = gauge("model_load_failed", "1 while a model's newest file is refused.", "model")
-        fallback = gauge("cpu_fallback", "1 if a model runs on the CPU beside a GPU.", "model")
-        has_gpu = self._settings.device == "auto" and has_nvidia_driver()
+        fallback = gauge("cpu_fallback", "1 if a model gave up CUDA for the CPU.", "model")
         for name, model in registry.models.items():
             provider = model.compiled.session.provider
             info.add_metric([name, model.version, provider], 1)
-            fallback.add_metric([name], has_gpu and provider == CPU)
+            fallback.add_metric([name], model.compiled.session.fallback is not None)
         for name in {**registry.models, **registry.failures}:
             failed.add_metric([name], name in registry.failures)
         yield from (info, failed, fallback)

@@ -15,9 +15,9 @@ from hdenet.model.cells import Floats
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.inputs import InputMaker
 from hdenet.model.predictions import Predictions
-from hdenet.model.providers import CPU
+from hdenet.model.providers import OUTPUT
 from hdenet.model.schema import Card, Schema
-from hdenet.model.session import OUTPUT, Session
+from hdenet.model.session import Session
 from hdenet_training.compiler import layers
 from hdenet_training.compiler.first_layer import FirstLayer, InputNames
 from hdenet_training.compiler.graph import FLOAT, INT32, Graph
@@ -83,7 +83,7 @@ def compile_graph(
 def predict(networks: Sequence[HDENet], schema: Schema, values: Floats) -> Predictions:
     """What the compiled graph answers for encoded rows, before there is a card to seal it with."""
     graph = compile_graph(networks, is_classifier=bool(schema.target.classes))
-    session = Session(graph.SerializeToString(), CPU, usable_cores())
+    session = Session(graph.SerializeToString(), usable_cores())
     return Predictions.of(schema.target, session.run(InputMaker(schema)(values), len(values)))
 
 
