@@ -201,6 +201,8 @@ def test_with_no_card_auto_is_silent_and_tries_nothing(card, logged, monkeypatch
 def test_an_unknown_device_is_refused():
     with pytest.raises(HdenetError, match="must be auto, cpu or cuda, not 'gpu'"):
         CompiledModel.open(DEMO, "gpu")
+    with pytest.raises(HdenetError, match="must be auto, cpu or cuda, not 'gpu'"):
+        hardware.choose_device("gpu")
 
 
 @pytest.mark.parametrize("has_device_file", [False, True])

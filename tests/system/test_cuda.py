@@ -142,7 +142,7 @@ def test_auto_answers_from_the_cpu_and_cuda_fails_with_one_line_of_cause(stubs, 
 def test_memory_that_runs_out_only_for_the_largest_tile_is_found_at_load(stubs, zeros):
     script = "import hdenet, sys; hdenet.Predictor(sys.argv[1])"
     assert python(stubs(), "-c", script, zeros).stderr == ""
-    result = python(stubs(memory=5_000_000), "-c", script, zeros)
+    result = python(stubs(memory=1_100_000), "-c", script, zeros)
     assert result.stderr == "falling back from CUDA to the CPU: the GPU is out of memory\n"
 
 

@@ -30,6 +30,11 @@ _LIBRARIES = (
 )
 
 
+def check_device(device: str) -> None:
+    if device not in ("auto", "cpu", "cuda"):
+        raise HdenetError(f"the device must be auto, cpu or cuda, not {device!r}")
+
+
 def cuda_obstacle() -> str | None:
     """What rules CUDA out before any model is tried. onnxruntime lists it even with no card."""
     has_provider = CUDA in ort.get_available_providers()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from hdenet.errors import HdenetError, InternalError
 from hdenet.model import nvidia, trial
 from hdenet.model.inputs import Inputs
-from hdenet.model.providers import CPU, CUDA, Device, cuda_cause, cuda_obstacle
+from hdenet.model.providers import CPU, CUDA, Device, check_device, cuda_cause, cuda_obstacle
 from hdenet.model.tiles import CpuTiles, CudaTiles, Outputs
 
 _log = logging.getLogger("hdenet")
@@ -34,8 +34,7 @@ class Session:
 
     def use(self, device: Device, made_up: Callable[[int], Inputs]) -> None:
         """Try CUDA where the device allows it. `made_up` gives the inputs for so many rows."""
-        if device not in ("auto", "cpu", "cuda"):
-            raise HdenetError(f"the device must be auto, cpu or cuda, not {device!r}")
+        check_device(device)
         if device == "cpu" or (device == "auto" and not nvidia.has_card()):
             return
         self._needs_cuda = device == "cuda"

@@ -11,13 +11,14 @@ import torch
 from hdenet.cores import usable_cores
 from hdenet.errors import HdenetError
 from hdenet.model import nvidia
-from hdenet.model.providers import Device
+from hdenet.model.providers import Device, check_device
 
 _MOST_THREADS = 8  # the matrices are small, and more threads only wait for each other
 
 
 def choose_device(device: Device) -> Device:
     """`cpu` or `cuda`, after a trial: torch calls CUDA available on cards it has no kernels for."""
+    check_device(device)
     if device == "cpu":
         return "cpu"
     with warnings.catch_warnings(action="ignore"):  # torch's own account runs to paragraphs
