@@ -11,6 +11,7 @@ from functools import partial
 import httpx
 
 from benchmarks.serving import bodies, load
+from benchmarks.strain import strain
 from benchmarks.workloads import Workload
 from hdenet.serving.settings import Settings
 from tests.running import Server
@@ -115,9 +116,14 @@ def soak(minutes: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=["overload", "largest", "soak"])
+    parser.add_argument("--parts", nargs="+", choices=["overload", "largest", "strain", "soak"])
     parser.add_argument("--minutes", type=int, default=10, help="of the soak")
     options = parser.parse_args()
-    parts = {"overload": overload, "largest": largest, "soak": lambda: soak(options.minutes)}
+    parts = {
+        "overload": overload,
+        "largest": largest,
+        "strain": lambda: [strain(n) for n in (1, 2)],
+        "soak": lambda: soak(options.minutes),
+    }
     for name in options.parts or parts:
         parts[name]()

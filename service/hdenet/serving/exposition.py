@@ -36,11 +36,16 @@ class Exposition(Collector):
         snapshot = self.count()
         prefix = "hdenet_" if self._link else ""
         snapshot.families = [f for f in REGISTRY.collect() if f.name.startswith(prefix)]
+        snapshot.states = self._states()
         return snapshot
 
     def collect(self) -> Iterator[Metric]:
         totals = (self._link and self._link.totals()) or self.snapshot()
         yield from as_histograms(totals.families)
+        yield from totals.states
+        yield from self._drift.collect(totals.recent_rows)
+
+    def _states(self) -> list[Metric]:
         registry = self._registry
         info = gauge("model_info", "Each model being served.", "model", "version", "provider")
         failed = gauge("model_load_failed", "1 while a model's newest file is refused.", "model")
@@ -51,5 +56,4 @@ class Exposition(Collector):
             fallback.add_metric([name], model.compiled.session.fallback is not None)
         for name in {**registry.models, **registry.failures}:
             failed.add_metric([name], name in registry.failures)
-        yield from (info, failed, fallback)
-        yield from self._drift.collect(totals.recent_rows)
+        return [info, failed, fallback]
