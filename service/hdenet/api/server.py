@@ -76,6 +76,7 @@ class _OwnedService(Service):
 
 def serve(settings: Settings) -> None:
     _on_hangup(signal.SIG_IGN)  # the files are about to be read anyway
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # which `memory` can trim
     logging.config.dictConfig(logs.CONFIG)
     settings.key()
     settings = with_default_model(settings)

@@ -11,8 +11,6 @@ def release(generation: int = 2) -> None:
     # An error's traceback is a cycle that holds its request's body. The collector counts objects,
     # not bytes, so it would come too late by itself.
     gc.collect(generation)
-    # Arrow and glibc each keep freed memory for each thread, so their peaks would add up.
-    if pool := getattr(sys.modules.get("pyarrow"), "default_memory_pool", None):
-        pool().release_unused()
+    # glibc keeps freed memory for each thread, so their peaks would add up.
     if _trim:
         _trim(0)
