@@ -87,7 +87,7 @@ def graphs() -> Lines:
     paper = Workload("narrow", "paper")
     model, values = encoded(paper, 10_240)
     eager = Eager(torch.load(paper.folder / "network.pt", weights_only=False), frozen=False)
-    inputs, ours = network_inputs(model.schema, values), graph_seconds(model, values)
+    inputs, ours = network_inputs(model.schema, values)[:2], graph_seconds(model, values)
     theirs = seconds(lambda: eager(*inputs))
     graph = onnx.load(paper.model).graph
     products = {node.input[1] for node in graph.node if node.op_type in ("Conv", "Gemm", "MatMul")}
@@ -100,7 +100,7 @@ def graphs() -> Lines:
             (Workload(shape, "paper").prepare().folder / "plain.onnx").read_bytes(), CPU
         )
         feed = dict(
-            zip(("numbers", "categories"), network_inputs(model.schema, values), strict=True)
+            zip(("numbers", "categories"), network_inputs(model.schema, values), strict=False)
         )
         feed = {node.name: feed[node.name].numpy() for node in plain.get_inputs()}
         pair = graph_seconds(model, values), seconds(lambda: plain.run(None, feed), repeat=3)  # noqa: B023

@@ -1,6 +1,7 @@
 """Made-up tables for the speed benchmarks, and the models trained on them."""
 
 import json
+import string
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,18 +10,21 @@ import numpy as np
 import pandas as pd
 import torch
 
-from hdenet.model.schema import FIRST_CATEGORY_NODE
+from hdenet.columns.category import FIRST_CATEGORY_NODE
 from hdenet_training.training import FitOptions, train
 from tests.fitting import dataset_of
 from tests.running import ROOT
 
 FOLDER = ROOT / ".tools" / "bench"
 N_TRAINING_ROWS = 12_000
-SHAPES = {"narrow": (11, 6), "wide": (140, 0), "categorical": (2, 30)}
-"""Numerical and categorical columns. `narrow` has the shape of the paper's hotel bookings."""
+SHAPES = {"narrow": (11, 6), "wide": (140, 0), "categorical": (2, 30), "text": (4, 2)}
+"""Numerical and categorical columns. `narrow` has the shape of the paper's hotel bookings.
+`text` also has `TEXT_WORDS`: columns of so many words."""
+TEXT_WORDS = {"title": 4, "description": 40}
 
 
-def table(n_numbers: int, n_categories: int, n_rows: int, seed: int = 0) -> pd.DataFrame:
+def table(shape: str, n_rows: int, seed: int = 0) -> pd.DataFrame:
+    n_numbers, n_categories = SHAPES[shape]
     rng, rule = np.random.default_rng(seed), np.random.default_rng(1)
     columns, score = {}, np.zeros(n_rows)
     for j in range(n_numbers):
@@ -34,6 +38,15 @@ def table(n_numbers: int, n_categories: int, n_rows: int, seed: int = 0) -> pd.D
         codes = rng.integers(len(levels), size=n_rows)
         score += rule.normal(size=len(levels))[codes] / 2
         columns[f"kind_of_thing_{j}"] = levels[codes]
+    for name, n_words in TEXT_WORDS.items() if shape == "text" else ():
+        letters = list(string.ascii_lowercase)
+        words = np.array(
+            ["".join(rule.choice(letters, rule.integers(2, 10))) for _ in range(30_000)]
+        )
+        shares = 1 / np.arange(1, len(words) + 1)  # Zipf's law
+        chosen = rng.choice(len(words), (n_rows, n_words), p=shares / shares.sum())
+        score += rule.normal(size=len(words))[chosen].sum(axis=1) / n_words**0.5
+        columns[name] = list(map(" ".join, words[chosen]))
     is_yes = score - score.mean() + rng.logistic(size=n_rows) / 2 > 0
     return pd.DataFrame(columns).assign(label=np.where(is_yes, "yes", "no"))
 
@@ -66,14 +79,14 @@ class Workload:
         return self.folder / "model.onnx"
 
     def rows(self, n_rows: int) -> pd.DataFrame:
-        return table(*SHAPES[self.shape], n_rows, seed=1).drop(columns="label")
+        return table(self.shape, n_rows, seed=1).drop(columns="label")
 
     def prepare(self) -> "Workload":
         """Train once, and write what the peers need: a plain export and the columns' encoding."""
         if self.model.exists():
             return self
         self.folder.mkdir(parents=True, exist_ok=True)
-        frame = table(*SHAPES[self.shape], N_TRAINING_ROWS)
+        frame = table(self.shape, N_TRAINING_ROWS)
         frame.to_csv(self.folder / "train.csv", index=False)
         trained = train(dataset_of(frame, "label"), FitOptions(self.preset))
         columns = trained.card.table.graph_columns
@@ -84,9 +97,13 @@ class Workload:
                 for c in columns
                 if c.kind == "category"
             },
+            "texts": [c.name for c in columns if c.kind == "text"],
             "classes": trained.card.table.target.classes,
         }
         (self.folder / "spec.json").write_text(json.dumps(spec))
+        if spec["texts"]:  # no peer could make this network's inputs
+            self.model.write_bytes(trained.data)
+            return self
         torch.save(trained.networks[0], self.folder / "network.pt")
         example = (
             torch.zeros(3, len(spec["numbers"])),

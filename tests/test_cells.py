@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hdenet.cells.notation import Notation
+from hdenet.cells.numbers import to_number
+from hdenet.columns.time import to_seconds
 from hdenet.errors import CellError
 from hdenet.model.names import locate
-from hdenet.model.notation import Notation
-from hdenet.model.numbers import to_number
-from hdenet.model.times import to_seconds
 from tests.interfaces import Interfaces
 from tests.tables import CUSTOMER
 

@@ -77,7 +77,7 @@ COLUMNS = {
     "EmployeeNumber": (RNG.permutation(10 * N)[:N], "an id"),
     "position": (np.arange(N) + 5, "an id: it counts"),
     "contact": (every(*(f"user{i}@example.org" for i in range(20))), "e-mail"),
-    "comment": ([" ".join(RNG.choice(WORDS, 9)) for _ in range(N)], "free text"),
+    "comment": ([" ".join(RNG.choice(WORDS, 9)) for _ in range(N)], "text"),
     "always": (every("Y"), "constant"),
     "hours": (every(80), "constant"),
     "nothing": (every(None), "empty"),

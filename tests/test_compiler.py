@@ -23,16 +23,22 @@ COLUMNS = {
     "numeric": ["x", "noise0"],
     "categorical": ["colour", "shop"],
     "mixed": ["x", "noise0", "colour", "shop"],
+    "text": ["note"],
+    "all": ["x", "colour", "shop", "note", "title"],
 }
 
 
 @functools.cache
 def fitted(columns, preset, routing=None, target="y"):
     frame = planted(1000).assign(shop=[f"s{i % 60}" for i in range(1000)])
-    frame.loc[::7, ["x", "colour"]] = None
+    names = ["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen"]
+    frame["title"] = [" ".join(names[i // k % 8] for k in (1, 8, 64)) for i in range(1000)]
+    frame["note"] = frame["title"] + " " + frame["y"].shift(fill_value="") + " " + frame["colour"]
+    frame.loc[::7, ["x", "colour", "note"]] = None
     dataset = dataset_of(frame[[*COLUMNS[columns], target]], target)
     changes = {"max_epochs": 3, "routings": routing}
-    return train(dataset, FitOptions(preset, changes)), dataset.rows.values
+    trained = train(dataset, FitOptions(preset, changes))
+    return trained, trained.rows.values
 
 
 def check_against_torch(trained, values, fold):

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hdenet.columns.histograms import histogram
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.drift import DriftCounter, psi
-from hdenet.model.drift_baseline import histogram
 from hdenet.model.examples import background
 from tests.running import DEMO, Server, records, trained
 from tests.tables import customers

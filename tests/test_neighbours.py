@@ -13,10 +13,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from hdenet.cells.arrays import read_numbers, refused
+from hdenet.cells.notation import PLAIN
+from hdenet.cells.numbers import to_number
 from hdenet.errors import CellError
-from hdenet.model.cells import read_numbers, refused
-from hdenet.model.notation import PLAIN
-from hdenet.model.numbers import to_number
 from tests.interfaces import as_arrow, as_csv
 from tests.running import cli
 from tests.tables import CUSTOMER

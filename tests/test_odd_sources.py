@@ -121,7 +121,7 @@ def test_parquets_own_types_keep_their_meaning(tmp_path):
     code, depth, opens, logical = inspect(path)["columns"]
     assert code["categories"] == ["1234567890123456780", "1234567890123456781"]
     assert depth["low"] == 1.5
-    assert opens["categories"] == ["09:00:00", "14:30:00"]
+    assert (opens["kind"], opens["low"], opens["high"]) == ("time_of_day", 32_400, 52_200)
     assert logical["missing_share"] == pytest.approx(1 / 3)
 
 

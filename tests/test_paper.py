@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from hdenet.model.schema import MISSING_NODE, UNKNOWN_NODE
+from hdenet.columns.category import MISSING_NODE, UNKNOWN_NODE
 from hdenet_training.network.ball import Ball, ManifoldParameter, RiemannianAdam, geoopt
 from hdenet_training.network.capacity import capacity, entropy
 from hdenet_training.network.embeddings import DecisionEmbeddings
@@ -68,7 +68,9 @@ def test_equation_4_is_the_mean_of_the_weighted_log_maps():
     routing = Linear(Scaling(columns, squash=False), [2, 3])
     embeddings = DecisionEmbeddings(PAPER, [routing], [])
     x = torch.tensor([[2.5, 12.0]])
-    actual = embeddings(x, torch.empty(1, 0), embeddings.tangents(), torch.float32)[0, :, :, 0]
+    actual = embeddings(x, torch.empty(1, 0), None, embeddings.tangents(), torch.float32)[
+        0, :, :, 0
+    ]
 
     points = embeddings.by_column(embeddings.nodes)[0].detach().numpy()
     for j, (z_score, k) in enumerate([(0.5, 2), (2.0, 3)]):

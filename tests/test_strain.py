@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hdenet import DataError, Predictor
-from hdenet.model.unicode import normalize
+from hdenet.cells.unicode import normalize
 from tests.costly import CASES, null_rows
 from tests.interfaces import as_arrow
 from tests.running import DEMO, PENGUIN, Server, eventually

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hdenet import DataError, Predictor
-from hdenet.model.zones import offsets_at
+from hdenet.cells.zones import offsets_at
 from hdenet_training import HDENetRegressor
 from tests.running import ROOT, inspect, train, trained
 

@@ -9,10 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hdenet.cells.notation import PLAIN, Notation
+from hdenet.columns.time import calendar_parts, plain_times, to_seconds
 from hdenet.errors import CellError
-from hdenet.model.calendar import calendar_parts
-from hdenet.model.notation import PLAIN, Notation
-from hdenet.model.times import plain_times, to_seconds
 
 MOMENTS = st.datetimes(dt.datetime(1700, 1, 1), dt.datetime(2200, 1, 1))
 ZONES = st.integers(-14 * 60, 14 * 60).map(lambda m: dt.timezone(dt.timedelta(minutes=m)))

@@ -23,7 +23,10 @@ def markdown(title: str, results: Results) -> str:
     rows = [
         [n, *(f"{found[n]:,}" if n in found else "" for found in results.values())] for n in names
     ]
-    ratios = [f"**{ratio(case, found):.2f}x**" for case, found in results.items()]
+    ratios = [
+        f"**{ratio(case, found):.2f}x**" if PEERS.keys() & found else ""
+        for case, found in results.items()
+    ]
     return table([title, *results], [*rows, ["**hdenet / best peer**", *ratios]])
 
 
@@ -33,9 +36,11 @@ def chart(results: dict[str, Results], path: Path) -> None:
     grid = figure.subplots(len(results), len(cases), sharey=True, squeeze=False)
     for row, (workload, found) in zip(grid, results.items(), strict=True):
         for axes, case in zip(row, cases, strict=True):
-            rates = [found[case][name] for name in names]
+            rates = [found[case].get(name, 0) for name in names]
             bars = axes.barh(names, rates, color=["#2f5fd0"] + ["#a9b1c1"] * len(PEERS))
-            axes.bar_label(bars, fmt="{:,.0f}", padding=3, fontsize=8)
+            axes.bar_label(
+                bars, [f"{rate:,.0f}" if rate else "" for rate in rates], padding=3, fontsize=8
+            )
             axes.set(xticks=[], xlim=(0, 1.3 * max(rates)), ylim=(len(names) - 0.4, -0.6))
             axes.set_title(f"{workload}: {case}", loc="left", fontsize=9)
             axes.spines[["top", "right", "bottom"]].set_visible(False)

@@ -28,6 +28,7 @@ WORKLOADS = {
     "narrow": Workload("narrow"),
     "wide": Workload("wide"),
     "categorical": Workload("categorical"),
+    "text": Workload("text"),
     "narrow, paper preset": Workload("narrow", "paper"),
 }
 JSON = {
@@ -63,17 +64,19 @@ def measure(workload: Workload, n_rounds: int) -> dict[str, dict[str, float]]:
     model = CompiledModel(workload.prepare().model.read_bytes(), "cpu", n_threads=1)
     found = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
-        ports = {
-            n: stack.enter_context(serving(n, workload)) for n in ["hdenet", *PEERS, COMPILED_PEER]
-        }
-        ports |= {name: ports[name.split(",")[0]] for name in {*JSON, *BINARY} - set(ports)}
+        peers = ["CatBoost"] if workload.shape == "text" else list(PEERS)
+        names = ["hdenet", *peers, *[COMPILED_PEER] * ("MLServer" in peers)]
+        ports = {name: stack.enter_context(serving(name, workload)) for name in names}
+        for name in {*JSON, *BINARY} - set(ports):
+            if port := ports.get(name.split(",")[0]):
+                ports[name] = port
         for case, (n_rows, connections, makers) in CASES.items():
             if makers is BINARY and workload.preset != "default":
                 continue
             frame = workload.rows(n_rows)
             values = model.encoder.encode(select_columns(frame, model.encoder.names)).values
             expected = model.predict(values).outputs[0, 0]
-            requests = {name: make(frame) for name, make in makers.items()}
+            requests = {name: make(frame) for name, make in makers.items() if name in ports}
             lengths = {name: _check(name, ports[name], r, expected) for name, r in requests.items()}
             for _ in range(n_rounds):
                 for name, request in requests.items():
@@ -85,9 +88,9 @@ def measure(workload: Workload, n_rounds: int) -> dict[str, dict[str, float]]:
                 if makers is BINARY:
                     found[case][report.BARE].append(_bare_rate(model, values))
 
-        rate = max(statistics.median(found["1 row x 64"][name]) for name in PEERS) / 2
+        rate = max(statistics.median(found["1 row x 64"][name]) for name in peers) / 2
         for _ in range(n_rounds):
-            for name in ("hdenet", *PEERS):
+            for name in ("hdenet", *peers):
                 if statistics.median(found["1 row x 64"][name]) > rate:
                     results = load.at_fixed_rate(
                         ports[name], JSON[name](workload.rows(1)), rate, _WARM_UP + 3

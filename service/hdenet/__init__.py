@@ -1,6 +1,7 @@
 """Predict with a compiled HDE-Net model.
 
-From the top down: `cli`, `api` (FastAPI), `serving` (no HTTP), `predictor`, `tables`, `model`.
+From the top down: `cli`, `api` (FastAPI), `serving` (no HTTP), `predictor`, `tables`, `model`,
+`columns`, `cells`.
 """
 
 from hdenet.errors import DataError, DataWarning, HdenetError, ModelFileError, TrainingWarning

@@ -117,6 +117,10 @@ def quote(value: object) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+def percent(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
 def shorten(text: str, length: int = _MAX_ECHO) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
 

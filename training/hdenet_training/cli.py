@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, meaning in {
         "categorical": "read this column as categories",
         "numerical": "read this column as numbers",
+        "text": "learn from this column's words",
         "ignore": "leave this column out",
     }.items():
         add(f"--{name}", metavar="COL", action="append", default=[], help=meaning)

@@ -22,7 +22,7 @@ from hdenet.model.schema import Label, Task
 from hdenet.predictor import Predictor
 from hdenet.tables.chunk import Chunk
 from hdenet.tables.frames import as_arrow_table, select_columns
-from hdenet_training.data.codes import EXACT_LIMIT
+from hdenet_training.data.columns.codes import EXACT_LIMIT
 from hdenet_training.data.dataset import Dataset, prepare
 from hdenet_training.data.features import GIVEN_TO
 from hdenet_training.data.options import TableOptions
@@ -63,6 +63,7 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         patience: int | None = None,
         categorical: Sequence[str | int] = (),
         numerical: Sequence[str | int] = (),
+        text: Sequence[str | int] = (),
         timezone: str | None = None,
         positive: object = None,
         threshold: float | None = None,
@@ -89,6 +90,7 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         self.patience = patience
         self.categorical = categorical
         self.numerical = numerical
+        self.text = text
         self.timezone = timezone
         self.positive = positive
         self.threshold = threshold
@@ -122,21 +124,22 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
                 table[name], roles[role] = column_or_1d(cells), name
         check_consistent_length(*table.values())
 
-        categorical, numerical = (
+        categorical, numerical, text = (
             [frame.columns[key] if not isinstance(key, str) else key for key in keys]
-            for keys in (self.categorical, self.numerical)
+            for keys in (self.categorical, self.numerical, self.text)
         )
         # An array's numbers have no names to mark an id or a time, so they are taken as they are.
-        unnamed = frame.drop(columns=[*categorical, *numerical], errors="ignore")
+        unnamed = frame.drop(columns=[*categorical, *numerical, *text], errors="ignore")
         if _is_frame(X):
             categorical.extend(unnamed.select_dtypes("category"))
         else:
-            numbers = unnamed.select_dtypes("number").items()
+            numbers = unnamed.select_dtypes("number", exclude="timedelta").items()
             numerical.extend(name for name, cells in numbers if not _has_long_integers(cells))
         options = TableOptions(
             task=self._task,
             categorical=categorical,
             numerical=numerical,
+            text=text,
             ignore=[roles["time"]] if "time" in roles else [],
             positive=self.positive.item()
             if isinstance(self.positive, np.generic)

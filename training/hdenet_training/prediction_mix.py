@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hdenet.model.drift_baseline import histogram
+from hdenet.columns.histograms import Histogram, histogram
 from hdenet.model.predictions import Predictions
-from hdenet.model.schema import Histogram, Schema
+from hdenet.model.schema import Schema
 from hdenet_training.compiler.export import predict
 from hdenet_training.data.copies import row_ids
 from hdenet_training.data.dataset import Rows

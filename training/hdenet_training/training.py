@@ -22,6 +22,7 @@ from hdenet_training.network.hde_net import HDENet
 from hdenet_training.notes import Note
 from hdenet_training.prediction_mix import prediction_mix
 from hdenet_training.recipes import SEARCH_SECONDS, Preset, Recipe, recipe_for
+from hdenet_training.text.learning import learn_text
 
 _MOST_FOLDS = 4
 _USEFUL_LOSS_SHARE = 0.995
@@ -43,6 +44,8 @@ class Trained:
     data: bytes
     card: Card
     fits: list[Fit]
+    rows: Rows
+    """That it was fitted on, as the file encodes them."""
     validation_rows: Rows
     validation: Predictions
     notes: list[Note]
@@ -57,6 +60,8 @@ class _Fitted:
     """Networks, and predictions for some rows from those that never trained on them."""
 
     fits: list[Fit]
+    dataset: Dataset
+    """With its text learned."""
     rows: Rows
     predictions: Predictions
     method: str
@@ -67,16 +72,18 @@ class _Fitted:
 
 
 def train(dataset: Dataset, options: FitOptions, on_epoch: OnEpoch = lambda *_: None) -> Trained:
-    schema, options = dataset.schema, replace(options, device=choose_device(options.device))
+    options = replace(options, device=choose_device(options.device))
     limit = options.time_limit or (SEARCH_SECONDS if options.preset == "best" else math.inf)
-    if earlier := dataset.earlier:
+    if dataset.earlier:
         shipped = _fit(dataset, options, limit / 2, on_epoch)
-        scored = _fit(earlier, options, limit / 2, on_epoch)
+        scored = _fit(dataset.earlier, options, limit / 2, on_epoch)
+        earlier = scored.dataset
         latest = predict(scored.networks, earlier.schema, earlier.test.values)
-        scored = _Fitted(scored.fits, earlier.test, latest, _BY_TIME)
+        scored = _Fitted(scored.fits, earlier, earlier.test, latest, _BY_TIME)
     else:
         shipped = scored = _fit(dataset, options, limit, on_epoch)
 
+    dataset, schema = shipped.dataset, shipped.dataset.schema
     rows, predictions = scored.rows, scored.predictions
     validation = Validation(
         method=scored.method,
@@ -101,7 +108,8 @@ def train(dataset: Dataset, options: FitOptions, on_epoch: OnEpoch = lambda *_: 
         **tested,
     )
     data = export(shipped.networks, card, dataset.rows.values)
-    return Trained(data, card, shipped.fits, rows, predictions, _verdict(validation, options))
+    notes = _verdict(validation, options)
+    return Trained(data, card, shipped.fits, dataset.rows, rows, predictions, notes)
 
 
 def _fit(dataset: Dataset, options: FitOptions, seconds: float, on_epoch: OnEpoch) -> _Fitted:
@@ -115,7 +123,9 @@ def _fit(dataset: Dataset, options: FitOptions, seconds: float, on_epoch: OnEpoc
     deadline = Deadline(seconds)
     split = dataset.split(min(recipe.n_members // recipe.n_kinds, _MOST_FOLDS), options.seed)
     is_validation = split.folds != ALWAYS_TRAINED
-    examples = Examples.of(schema, dataset.rows, split.folds)
+    dataset, texts = learn_text(dataset, split.folds, options.seed)
+    schema = dataset.schema
+    examples = Examples.of(schema, dataset.rows, split.folds, texts)
     held_out, examples = examples[torch.from_numpy(is_validation)], examples.to(device)
 
     def fit_one(each: Recipe) -> Fit:
@@ -137,7 +147,8 @@ def _fit(dataset: Dataset, options: FitOptions, seconds: float, on_epoch: OnEpoc
     outputs = outputs.T
     raw = outputs.softmax(dim=1) if schema.target.classes else outputs
     predictions = Predictions.of(schema.target, raw.numpy())
-    return _Fitted([found for found, _ in blend], dataset.rows[is_validation], predictions, method)
+    fits = [found for found, _ in blend]
+    return _Fitted(fits, dataset, dataset.rows[is_validation], predictions, method)
 
 
 def _verdict(validation: Validation, options: FitOptions) -> list[Note]:

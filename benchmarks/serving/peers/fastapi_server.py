@@ -8,10 +8,12 @@ import sys
 import uvicorn
 from fastapi import FastAPI
 from pydantic import BaseModel, create_model
-from scoring import CATEGORIES, FOLDER, NUMBERS, PORT, OnnxModel, as_rows
+from scoring import CATEGORIES, FOLDER, NUMBERS, PORT, TEXTS, OnnxModel, as_rows
 
 Row = create_model(
-    "Row", **dict.fromkeys(NUMBERS, float | None), **dict.fromkeys(CATEGORIES, str | None)
+    "Row",
+    **dict.fromkeys(NUMBERS, float | None),
+    **dict.fromkeys([*CATEGORIES, *TEXTS], str | None),
 )
 
 
@@ -35,7 +37,12 @@ def load_catboost():
     model, path = CatBoostClassifier(verbose=False, allow_writing_files=False), FOLDER / "model.cbm"
     if not path.exists():
         frame = pd.read_csv(FOLDER / "train.csv")
-        model.fit(frame.drop(columns="label"), frame["label"], cat_features=list(CATEGORIES))
+        model.fit(
+            frame.drop(columns="label"),
+            frame["label"],
+            cat_features=list(CATEGORIES),
+            text_features=TEXTS or None,
+        )
         model.save_model(path)
     model.load_model(path)
     return lambda rows: model.predict_proba([list(row.values()) for row in rows], thread_count=1)

@@ -11,6 +11,7 @@ FOLDER = Path(os.environ["BENCH_FOLDER"])
 PORT = int(os.environ["BENCH_PORT"])
 SPEC = json.loads((FOLDER / "spec.json").read_text())
 NUMBERS, CATEGORIES, CLASSES = SPEC["numbers"], SPEC["categories"], SPEC["classes"]
+TEXTS = SPEC.get("texts", [])
 UNKNOWN = 1
 
 

@@ -6,10 +6,10 @@ from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from hdenet.cells.notation import PLAIN, DateOrder, DecimalMark, Notation
 from hdenet.errors import HdenetError, listing, quote
 from hdenet.model.names import nearest
-from hdenet.model.notation import PLAIN, Notation
-from hdenet.model.schema import DateOrder, DecimalMark, Label
+from hdenet.model.schema import Label
 
 
 class PredictQuery(BaseModel):

@@ -6,11 +6,11 @@ import tempfile
 import timeit
 from pathlib import Path
 
+from hdenet.cells.arrays import Floats
 from hdenet.cli.display import aligned
 from hdenet.cli.options import add_model
 from hdenet.errors import HdenetError, listing
 from hdenet.model import file
-from hdenet.model.cells import Floats
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.examples import background
 from hdenet.model.nvidia import has_card

@@ -4,9 +4,10 @@ import math
 import sys
 from collections.abc import Mapping, Sequence
 
-from hdenet.errors import listing, quote
-from hdenet.model import times
-from hdenet.model.schema import Card, CategoryColumn, Column, NumberColumn, Target
+from hdenet.cells.durations import FORMS
+from hdenet.columns.base import Column
+from hdenet.errors import listing, percent, quote
+from hdenet.model.schema import Card, Target
 
 Scores = Mapping[str, float]
 
@@ -39,10 +40,6 @@ def say(message: str) -> None:
 
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
-def percent(share: float) -> str:
-    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def say_skipped(skipped: Mapping[str, int]) -> None:
@@ -97,30 +94,19 @@ def baseline_name(task: str) -> str:
 
 
 def column_summary(column: Column) -> str:
-    if isinstance(column, CategoryColumn):
-        summary = listing(column.categories)
-        if column.rare_share:
-            summary += f"; {percent(column.rare_share)} too rare to learn"
-    elif isinstance(column, NumberColumn):
-        summary = f"{column.low:.10g} to {column.high:.10g}"
-    else:
-        parts = ", ".join(["trend", *column.parts])
-        summary = f"{times.iso(column.low)} to {times.iso(column.high)} ({parts})"
-        summary += f" in {column.zone}" if column.zone else ""
-        summary += " on each row's own clock" if column.offsets else ""
-        if column.unit:
-            summary += "; read from numbers, which --numerical would keep"
-    return summary + (f"; {percent(column.missing_share)} missing" if column.missing_share else "")
+    missing = f"; {percent(column.missing_share)} missing" if column.missing_share else ""
+    return column.summary() + missing
 
 
 def column_table(columns: Sequence[Column], left_out: Mapping[str, str]) -> str:
-    kinds = {"number": "numerical", "category": "categorical", "time": "time"}
-    used = [[column.name, kinds[column.kind], column_summary(column)] for column in columns]
+    used = [[column.name, column.TITLE, column_summary(column)] for column in columns]
     return aligned([*used, *([name, "left out", reason] for name, reason in left_out.items())])
 
 
 def target_summary(target: Target) -> str:
     summary = f"Task: {target.task} of {quote(target.name)}"
+    if target.unit:
+        summary += f", in {'seconds' if target.unit in FORMS else quote(target.unit)}"
     if target.classes:
         summary += f", with the classes {listing(target.classes)}"
     if target.positive is not None:

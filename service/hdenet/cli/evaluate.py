@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from hdenet.cells.arrays import cell_of
 from hdenet.cli.display import aligned, baseline_name, count, say, score_table
 from hdenet.cli.options import add_data, add_device, add_model
 from hdenet.cli.streaming import scored_chunks
 from hdenet.errors import DataError, Problem, listing, quote
-from hdenet.model.cells import cell_of
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.labels import read_labels
 from hdenet.model.predictions import Predictions, label_text

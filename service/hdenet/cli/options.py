@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from hdenet.model.notation import Notation
+from hdenet.cells.notation import DateOrder, DecimalMark, Notation
 from hdenet.model.providers import Device
-from hdenet.model.schema import DateOrder, DecimalMark
 from hdenet.tables.chunk import MAX_COLUMNS, ReadOptions
 
 

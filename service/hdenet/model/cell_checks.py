@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from hdenet.cells.arrays import Cells, Floats, cell_getter, refused, why_refused
+from hdenet.columns.base import Column
 from hdenet.errors import MAX_PROBLEMS, DataError, Problem, quote
-from hdenet.model import times
-from hdenet.model.cells import Cells, Floats, cell_getter, refused, why_refused
-from hdenet.model.schema import CategoryColumn, Column, TimeColumn
 
 MAX_WARNINGS_PER_ROW = 20
 
@@ -20,7 +19,7 @@ MAX_WARNINGS_PER_ROW = 20
 @dataclass(slots=True)
 class Encoded:
     values: Floats
-    """[n_rows, n_columns] in graph order: numbers, seconds and category indices; NaN is missing."""
+    """[n_rows, width], as `layout` has them."""
     warnings: dict[int, list[str]] = field(default_factory=dict)
     errors: dict[int, Problem] = field(default_factory=dict)
     """Rows that cannot be scored. They have no place in `values`."""
@@ -43,7 +42,7 @@ class CellChecker:
 
     def __call__(
         self,
-        values: Floats,
+        encoded: Floats,
         columns: Sequence[Cells],
         reader_of: Callable[[int], Callable[[Any], float]],
         *,
@@ -55,13 +54,14 @@ class CellChecker:
 
         `strict` makes an unusual value a bad one. `failed` rows are already known to be bad.
         """
+        values = encoded[:, : len(self._low)]
         is_usual = values >= self._low
         is_usual &= values <= self._high
         if (n_usual := np.count_nonzero(is_usual)) < is_usual.size:
             is_usual |= np.isnan(values) & self._may_be_missing
             n_usual = np.count_nonzero(is_usual)
         if n_usual == is_usual.size and not failed:
-            return Encoded(values)
+            return Encoded(encoded)
 
         rows = np.flatnonzero(~is_usual.all(axis=1))
         flagged, unreadable = ~is_usual[rows], refused(values[rows])
@@ -78,14 +78,16 @@ class CellChecker:
             """What is wrong with a cell: alone, and as a warning."""
             column, row = self._columns[j], int(rows[i])
             value = values[row, j]
-            is_quoted = unreadable[i, j] or (value < 0 and isinstance(column, CategoryColumn))
+            is_quoted = unreadable[i, j] or (value == value and column.levels)
             cell = getter(j)(row) if is_quoted else None
             key = j, (id(cell),) if is_quoted else None if value != value else value
             if key not in said:
                 if unreadable[i, j]:
                     why = why_refused(cell, reader_of(j))
+                elif value != value:
+                    why = "is missing, but was never missing in training"
                 else:
-                    why = _why_unusual(column, value, cell)
+                    why = column.why_unusual(value, cell)
                 said[key] = why, f"column {quote(column.name)}: {why}"
             return said[key]
 
@@ -108,27 +110,9 @@ class CellChecker:
             warnings[row] = notes = [words(i, j)[1] for j in found[:MAX_WARNINGS_PER_ROW]]
             if len(found) > MAX_WARNINGS_PER_ROW:
                 notes.append(f"and {len(found) - MAX_WARNINGS_PER_ROW} more columns")
-        return Encoded(np.delete(values, list(errors), 0) if errors else values, warnings, errors)
+        return Encoded(np.delete(encoded, list(errors), 0) if errors else encoded, warnings, errors)
 
 
 def usual_ranges(columns: Sequence[Column]) -> Floats:
     """[2, n_columns]: the lowest and highest values that get no warning."""
-    return np.array(list(map(_usual_range, columns)), float).reshape(-1, 2).T.copy()
-
-
-def _usual_range(column: Column) -> tuple[float, float]:
-    if isinstance(column, CategoryColumn):
-        return 0, len(column.categories) - 1
-    margin = times.USUAL_MARGIN if isinstance(column, TimeColumn) else column.high - column.low
-    return column.low - margin, column.high + margin
-
-
-def _why_unusual(column: Column, value: float, cell: object) -> str:
-    if value != value:
-        return "is missing, but was never missing in training"
-    if isinstance(column, CategoryColumn):
-        return f"unknown category {quote(cell)}"
-    show = times.iso if isinstance(column, TimeColumn) else "{:.10g}".format
-    return (
-        f"{show(value)} is far outside the training range {show(column.low)} to {show(column.high)}"
-    )
+    return np.array([column.usual_range() for column in columns], float).reshape(-1, 2).T.copy()

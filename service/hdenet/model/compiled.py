@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from hdenet.cells.arrays import Floats
+from hdenet.columns.base import Inputs
 from hdenet.cores import usable_cores
 from hdenet.errors import ModelFileError
 from hdenet.model import file
 from hdenet.model.cell_checks import Encoded
-from hdenet.model.cells import Floats
 from hdenet.model.encoding import Encoder
 from hdenet.model.examples import background
 from hdenet.model.explanations import explain
-from hdenet.model.inputs import InputMaker, Inputs
+from hdenet.model.inputs import InputMaker
 from hdenet.model.predictions import Predictions
 from hdenet.model.providers import Device
 from hdenet.model.schema import Card
@@ -37,9 +38,9 @@ class CompiledModel:
         self.format = int(self.session.metadata[file.FORMAT_KEY])
         self.schema = self.card.table
         self.encoder = Encoder(self.schema)
-        self.inputs = InputMaker(self.schema)
+        self.inputs = InputMaker(self.encoder.layout)
         self.session.use(device, self.made_up_inputs)
-        self.predict(np.full((1, len(self.schema.columns)), np.nan))  # the first run allocates
+        self.predict(np.full((1, self.encoder.layout.width), np.nan))  # the first run allocates
 
     @classmethod
     def open(cls, path: Path, device: Device = "auto") -> "CompiledModel":
@@ -93,6 +94,9 @@ class CompiledModel:
         """What `hdenet inspect --json` and `/models` show."""
         card = self.card.model_dump()
         table = card.pop("table")
+        table["columns"] = [
+            column.model_dump(exclude=column.BULKY) for column in self.schema.columns
+        ]
         target = table["target"]
         summary = {"task": target["task"], "classes": target["classes"]}
         return {"version": self.version, "format": self.format, **summary, **table, **card}

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hdenet.cells.arrays import Floats
+from hdenet.columns.histograms import N_BINS
 from hdenet.model.cell_checks import usual_ranges
-from hdenet.model.cells import Floats
-from hdenet.model.drift_baseline import N_BINS, SMOOTHING, baselines
+from hdenet.model.drift_baseline import SMOOTHING, baselines, noise
 from hdenet.model.predictions import Predictions, label_text
 from hdenet.model.schema import Card
 
@@ -31,6 +32,7 @@ class Watched:
     """The column's kind, or `prediction`."""
     bins: dict[int, str]
     """The bins in use, and their labels."""
+    alerts: bool = True
 
 
 def psi(counts: Counts, expected: Floats) -> Floats:
@@ -53,7 +55,7 @@ class DriftCounter:
         low, high = usual_ranges(columns)
         expected = baselines(card)
         self.expected = np.zeros((len(expected), N_BINS + 2))
-        self.noise = [baseline.noise for baseline in expected]
+        self.noise = list(map(noise, expected))
         # The bounds of the usual range close each column's edges.
         self._edges = np.empty((len(expected), N_BINS + 1, 1))
         self._edges[:, 0, 0] = np.nextafter([*low, -np.inf], -np.inf)
@@ -66,9 +68,8 @@ class DriftCounter:
         self.watched = []
         for column, baseline in zip(columns, expected, strict=False):
             labels = {i: str(i) for i in range(len(baseline.histogram.shares))}
-            unusual = "unknown" if column.kind == "category" else "out_of_range"
-            labels |= {MISSING: "missing", UNUSUAL: unusual}
-            self.watched.append(Watched(column.name, column.kind, labels))
+            labels |= {MISSING: "missing", UNUSUAL: column.UNUSUAL}
+            self.watched.append(Watched(column.name, column.kind, labels, column.ALERTS))
         mix = range(len(expected[-1].histogram.shares))
         names = (
             map(label_text, target.classes) if len(target.classes) == len(mix) else map(str, mix)
@@ -83,6 +84,7 @@ class DriftCounter:
         self._total = np.zeros(self.expected.shape, np.int64)
 
     def observe(self, values: Floats, predictions: Predictions) -> None:
+        values = values[:, : len(self._buffer) - 1]
         answers = predictions.chosen if predictions.target.classes else predictions.outputs[:, 0]
         if len(values) > _BUFFER_ROWS // 2:
             for start in range(0, len(values), _PIECE_ROWS):

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hdenet.model.cells import Floats
+from hdenet.cells.arrays import Floats
 from hdenet.model.examples import background
+from hdenet.model.layout import owners
 from hdenet.model.predictions import Explanations, Predictions
 from hdenet.model.schema import Schema
 
@@ -34,7 +35,7 @@ def explain(
     values: Floats,
     predictions: Predictions,
 ) -> Explanations:
-    n_rows, n_columns = values.shape
+    (n_rows, width), n_columns = values.shape, len(schema.columns)
     positive = schema.target.positive
     explained = predictions.chosen if positive is None else np.full(n_rows, positive)
 
@@ -45,7 +46,8 @@ def explain(
         np.tile(outputs_of(starts), repeats).astype(np.float64),
     )
     steps = np.arange(1, n_columns)[:, None]
-    n_at_once = max(1, _MAX_CELLS // n_columns**2)
+    n_at_once = max(1, _MAX_CELLS // (n_columns * width))
+    cell_turns = turns[:, owners(schema)]
 
     contributions = np.zeros((n_rows, n_columns))
     path = np.empty((n_walks, n_columns + 1))
@@ -53,8 +55,8 @@ def explain(
         path[:, 0], path[:, -1] = at_start[:, k], predictions.outputs[row, k]
         for first in range(0, n_walks, n_at_once):
             walks = slice(first, first + n_at_once)
-            between = np.where(turns[walks, None] < steps, values[row], starts[walks, None])
-            outputs = outputs_of(between.reshape(-1, n_columns))
+            between = np.where(cell_turns[walks, None] < steps, values[row], starts[walks, None])
+            outputs = outputs_of(between.reshape(-1, width))
             path[walks, 1:-1] = outputs[:, k].reshape(between.shape[:2])
         contributions[row] = np.take_along_axis(np.diff(path), turns, axis=1).mean(axis=0)
 

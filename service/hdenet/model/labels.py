@@ -1,10 +1,9 @@
 """Reading a target column against a model's classes."""
 
 import math
+from dataclasses import replace
 
-from hdenet.errors import DataError, Problem
-from hdenet.model.categories import UNKNOWN, Codes
-from hdenet.model.cells import (
+from hdenet.cells.arrays import (
     Cells,
     Floats,
     cell_of,
@@ -13,8 +12,10 @@ from hdenet.model.cells import (
     refused,
     why_refused,
 )
-from hdenet.model.notation import Notation
-from hdenet.model.numbers import is_missing_word, to_number
+from hdenet.cells.categories import UNKNOWN, Codes
+from hdenet.cells.notation import Notation
+from hdenet.cells.numbers import is_missing_word, to_number
+from hdenet.errors import DataError, Problem
 from hdenet.model.predictions import label_text
 from hdenet.model.schema import Target
 
@@ -24,6 +25,7 @@ def read_labels(target: Target, cells: Cells, notation: Notation) -> Floats:
 
     A class that the model lacks has the index after the last.
     """
+    notation = replace(notation, unit=target.unit)
     codes = Codes([label_text(label) for label in target.classes], notation)
     exact = {label: float(i) for i, label in enumerate(target.classes) if isinstance(label, str)}
 

@@ -5,8 +5,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
+from hdenet.cells.unicode import normalize
 from hdenet.errors import MAX_PROBLEMS, DataError, Problem, listing, quote
-from hdenet.model.unicode import normalize
 
 _MAX_NEAR_CANDIDATES = 2000
 _MAX_NEAR_LENGTH = 100

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hdenet.model.cells import Floats
+from hdenet.cells.arrays import Floats
 from hdenet.model.predictions import Predictions
 from hdenet.model.schema import Target
 

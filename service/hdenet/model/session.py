@@ -4,9 +4,9 @@ import logging
 import threading
 from collections.abc import Callable
 
+from hdenet.columns.base import Inputs
 from hdenet.errors import HdenetError, InternalError
 from hdenet.model import nvidia, trial
-from hdenet.model.inputs import Inputs
 from hdenet.model.providers import CPU, CUDA, Device, check_device, cuda_cause, cuda_obstacle
 from hdenet.model.tiles import CpuTiles, CudaTiles, Outputs
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
-from hdenet.model.inputs import Inputs
+from hdenet.columns.base import Inputs
 from hdenet.model.providers import CPU, CUDA, OUTPUT, open_session
 
 Outputs = NDArray[np.float32]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from hdenet.columns.base import Inputs
 from hdenet.errors import HdenetError
-from hdenet.model.inputs import Inputs
 from hdenet.model.tiles import CpuTiles, CudaTiles, Outputs
 
 TOLERANCE = 1e-5

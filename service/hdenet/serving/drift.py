@@ -47,7 +47,7 @@ class DriftMetrics:
             least.add_metric([model.name], self._settings.drift_min_rows)
             for j, column in self._watched(model):
                 where = [model.name, model.version, column.name, column.kind]
-                is_muted = column.kind == "time" or names.fold(column.name) in self._muted
+                is_muted = not column.alerts or names.fold(column.name) in self._muted
                 alerts.add_metric(where, not is_muted)
                 noise.add_metric(where, model.drift.noise[j])
                 if scores is not None:

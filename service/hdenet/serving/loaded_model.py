@@ -2,7 +2,7 @@
 
 from time import perf_counter
 
-from hdenet.model.cells import Floats
+from hdenet.cells.arrays import Floats
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.drift import DriftCounter
 from hdenet.model.examples import example_row

@@ -20,21 +20,17 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
+from hdenet.cells.arrays import Cells, as_objects, is_arrow, slabs
+from hdenet.columns.base import Column
 from hdenet.errors import MAX_PROBLEMS, CellError, DataError, Problem
 from hdenet.model.cell_checks import Encoded
-from hdenet.model.cells import Cells, as_objects, is_arrow, slabs
 from hdenet.model.encoding import Encoder
 from hdenet.model.examples import example_row
-from hdenet.model.schema import CategoryColumn, Column, NumberColumn, Schema
+from hdenet.model.schema import Schema
 from hdenet.tables.chunk import Chunk, FlatRows, Rows
 
 _IN_ORDER = Field(union_mode="left_to_right")
-_CELLS: dict[str, Any] = {
-    "number": StrictFloat | StrictStr,
-    "time": StrictStr | StrictFloat,
-    "category": StrictStr | StrictInt | StrictFloat | StrictBool,
-}
-_N_SHOWN_CATEGORIES = 10
+_STRICT: dict[type, Any] = {str: StrictStr, int: StrictInt, float: StrictFloat, bool: StrictBool}
 
 
 class RowValidator:
@@ -42,7 +38,7 @@ class RowValidator:
         self._schema, self._encoder, self._strict = schema, encoder, strict
         cells = {
             column.name: Annotated[
-                _cell(column), Field(title=column.name, description=_describe(column))
+                _cell(column), Field(title=column.name, description=column.description())
             ]
             for column in schema.columns
         }
@@ -131,26 +127,14 @@ class RowValidator:
 
 
 def _cell(column: Column) -> Any:
-    return Annotated[_CELLS[column.kind], _IN_ORDER] | None
+    return Annotated[reduce(or_, map(_STRICT.get, column.JSON_TYPES)), _IN_ORDER] | None
 
 
 def _whole_column(column: Column) -> Any:
     """The same rule for all of a column's cells. Lists of one type are tried first, for speed."""
-    usual: list[Any] = [StrictStr]
-    if isinstance(column, NumberColumn):
-        usual = [StrictInt, StrictFloat] if column.is_in_steps_of(1) else [StrictFloat]
+    usual = map(_STRICT.__getitem__, column.usual_json_types)
     lists = [
         Annotated[list[cell], Field(fail_fast=True)]  # type: ignore[valid-type]
         for cell in (*(kind | None for kind in usual), _cell(column))
     ]
     return Annotated[reduce(or_, lists), _IN_ORDER]
-
-
-def _describe(column: Column) -> str:
-    if isinstance(column, CategoryColumn):
-        shown = ", ".join(column.categories[:_N_SHOWN_CATEGORIES]).replace("`", "'")
-        return f"A category, such as `{' '.join(shown.split())}`."  # as code, so never markup
-    if isinstance(column, NumberColumn):
-        return f"A number; {column.low:g} to {column.high:g} in training."
-    zone = f"one without an offset is in `{column.zone}`" if column.zone else "in local time"
-    return f"A date or time, best written as ISO 8601; {zone}."

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from hdenet.cells.arrays import Cells
+from hdenet.cells.notation import PLAIN, Notation
 from hdenet.errors import DataError, LimitError, Problem
 from hdenet.model import names
-from hdenet.model.cells import Cells
-from hdenet.model.notation import PLAIN, Notation
 
 MAX_COLUMNS = 10_000
 CHUNK_CELLS = 1 << 20

@@ -10,8 +10,8 @@ from dataclasses import replace
 from itertools import chain, count, islice
 from typing import NamedTuple, TextIO, TypeVar
 
+from hdenet.cells.arrays import joined
 from hdenet.errors import DataError
-from hdenet.model.cells import joined
 from hdenet.tables.chunk import Chunk, ReadOptions
 from hdenet.tables.header import N_HEAD_ROWS, Header, find_header
 from hdenet.tables.rows import RowReader

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from hdenet.cells.arrays import Cells, joined
 from hdenet.errors import DataError
 from hdenet.model import names
-from hdenet.model.cells import Cells, joined
 from hdenet.tables.records import from_records
 
 _FEW_ROWS = 64  # up to here, one conversion to objects beats taking each column out
@@ -19,6 +19,8 @@ def select_columns(table: Any, wanted: Sequence[str]) -> list[Cells]:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(table, pandas.DataFrame):
         positions = names.find(wanted, [str(name) for name in table.columns.tolist()])
+        if len(table) == 1 and (cells := _only_row(table, positions)):
+            return cells
         if len(table) <= _FEW_ROWS:
             return _objects(table.to_numpy(object).T[positions])
         return [_cells(table.iloc[:, i]) for i in positions]
@@ -39,6 +41,14 @@ def select_columns(table: Any, wanted: Sequence[str]) -> list[Cells]:
         "expected a DataFrame, an Arrow table, a dict of columns or a list of dicts, "
         f"not {type(table).__name__}"
     )
+
+
+def _only_row(frame: Any, positions: list[int]) -> list[Cells] | None:
+    """Several times faster still. None if pandas may have rounded a long integer to a float."""
+    row = frame.iloc[0]
+    cells = _objects(row.to_numpy(object)[positions, None])
+    is_rounded = row.dtype.kind == "f" and any(abs(cell or 0) >= 2**53 for (cell,) in cells)
+    return None if is_rounded else cells
 
 
 def as_arrow_table(frame: Any) -> Any:

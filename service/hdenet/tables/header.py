@@ -9,9 +9,10 @@ from datetime import date
 from itertools import pairwise
 from typing import Any
 
+from hdenet.cells import dates, numbers
+from hdenet.cells.notation import PLAIN, Notation
 from hdenet.errors import CellError, DataError, listing
-from hdenet.model import dates, names, numbers
-from hdenet.model.notation import PLAIN, Notation
+from hdenet.model import names
 from hdenet.tables.chunk import ReadOptions, check_width
 
 N_HEAD_ROWS = 100

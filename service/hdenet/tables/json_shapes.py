@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
+from hdenet.cells.arrays import Cells
 from hdenet.errors import DataError, listing
 from hdenet.model import names
-from hdenet.model.cells import Cells
 from hdenet.tables import records
 from hdenet.tables.chunk import Chunk, ReadOptions, check_width
 

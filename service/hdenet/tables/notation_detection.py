@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from hdenet.model import dates, numbers
-from hdenet.model.cells import Cells, distinct, holds, is_arrow, is_text
-from hdenet.model.notation import Notation
+from hdenet.cells import dates, numbers
+from hdenet.cells.arrays import Cells, distinct, holds, is_arrow, is_text
+from hdenet.cells.notation import Notation
 
 _N_ROWS = 20_000
 _N_TEXTS = 400  # of each column

@@ -12,8 +12,8 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+from hdenet.cells.arrays import Cells, is_arrow
 from hdenet.errors import HdenetError, quote
-from hdenet.model.cells import Cells, is_arrow
 from hdenet.model.names import locate, refuse_repeats
 from hdenet.tables.archives import ZIP, unpacked
 from hdenet.tables.arff_files import ARFF_START, read_arff

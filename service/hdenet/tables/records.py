@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from hdenet.cells.arrays import Cells
 from hdenet.errors import MAX_PROBLEMS, DataError, Problem, quote
 from hdenet.model import names
-from hdenet.model.cells import Cells
 
 _MAX_LAYOUTS = 1000
 

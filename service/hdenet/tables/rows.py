@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from hdenet.cells.numbers import looks_like_number
 from hdenet.errors import DataError, Problem, quote
-from hdenet.model.numbers import looks_like_number
 from hdenet.tables.chunk import Chunk
 from hdenet.tables.header import Header, Row, as_name, is_empty
 from hdenet.tables.records import transpose

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from hdenet.cells.arrays import Floats, cell_of, distinct, read_numbers, refused
+from hdenet.cells.numbers import to_number
 from hdenet.errors import CellError, DataError, Problem
-from hdenet.model.cells import Floats, cell_of, distinct, read_numbers, refused
-from hdenet.model.numbers import to_number
 from hdenet.tables.chunk import Chunk
 from hdenet.tables.header import is_empty
 

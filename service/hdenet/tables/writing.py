@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from hdenet.cells.arrays import Cells, as_objects, is_arrow, joined
 from hdenet.errors import DataError, HdenetError
-from hdenet.model.cells import Cells, as_objects, is_arrow, joined
 
 Writer = Callable[[Iterable[pa.Table], BinaryIO], None]
 

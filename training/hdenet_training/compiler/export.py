@@ -1,6 +1,7 @@
 """Compiling fitted networks to one graph, and sealing it into a model file."""
 
 import copy
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,12 +9,13 @@ import onnx
 import torch
 
 from hdenet import __version__
+from hdenet.cells.arrays import Floats
 from hdenet.cores import usable_cores
 from hdenet.errors import HdenetError
 from hdenet.model import file
-from hdenet.model.cells import Floats
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.inputs import InputMaker
+from hdenet.model.layout import Layout
 from hdenet.model.predictions import Predictions
 from hdenet.model.providers import OUTPUT
 from hdenet.model.schema import Card, Schema
@@ -64,6 +66,8 @@ def compile_graph(
         inputs.numbers = graph.input("numbers", FLOAT, embeddings.n_numbers)
     if embeddings.category_sizes:
         inputs.categories = graph.input("categories", INT32, len(embeddings.category_sizes))
+    if width := math.prod(embeddings.text_shape[::2]):
+        inputs.texts = graph.input("texts", FLOAT, width)
 
     outputs, n_outputs = [], len(networks[0].biases[-1][0])
     for network in map(_in_float64, networks):
@@ -84,13 +88,16 @@ def predict(networks: Sequence[HDENet], schema: Schema, values: Floats) -> Predi
     """What the compiled graph answers for encoded rows, before there is a card to seal it with."""
     graph = compile_graph(networks, is_classifier=bool(schema.target.classes))
     session = Session(graph.SerializeToString(), usable_cores())
-    return Predictions.of(schema.target, session.run(InputMaker(schema)(values), len(values)))
+    return Predictions.of(
+        schema.target, session.run(InputMaker(Layout(schema))(values), len(values))
+    )
 
 
 def torch_outputs(networks: Sequence[HDENet], schema: Schema, values: Floats) -> Floats:
     """What the graph should give for encoded rows, from the networks as written, in float64."""
-    numbers, categories = network_inputs(schema, values)
-    tiles = list(zip(numbers.double().split(_TILE_ROWS), categories.split(_TILE_ROWS), strict=True))
+    numbers, categories, texts = network_inputs(schema, values)
+    inputs = numbers.double(), categories, texts.double()
+    tiles = list(zip(*(each.split(_TILE_ROWS) for each in inputs), strict=True))
     each = []
     for network in map(_in_float64, networks):
         tangents = network.embeddings.tangents()

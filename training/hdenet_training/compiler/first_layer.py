@@ -28,6 +28,7 @@ class InputNames:
 
     numbers: str = ""
     categories: str = ""
+    texts: str = ""
 
 
 @dataclass
@@ -47,7 +48,9 @@ class FirstLayer:
         # [members, hidden, columns, d]
         self._weight: Tensor = weight.unflatten(2, (-1, embeddings.d))
         self._bias = bias[..., 0]
-        number_tangents, self._category_tangents = embeddings.tangents()
+        number_tangents, others = embeddings.tangents()
+        self._category_tangents = others[: sum(embeddings.category_sizes)]
+        self._text_tangents = embeddings.text_tangents(others)
 
         # For each routing, its basis and the vector that each of its functions adds.
         self._terms: list[tuple[Basis, Tensor]] = []
@@ -74,6 +77,7 @@ class FirstLayer:
         n_numbers = self._embeddings.n_numbers
         n_features = n_numbers + sum(int(basis.used.sum()) for basis, _ in self._terms)
         n_features += sum(min(size - 1, n_members * d) for size in self._embeddings.category_sizes)
+        n_features += math.prod(self._embeddings.text_shape[::2])
         return n_features * (n_members * d_hidden + 4 * _ELEMENT_COST + n_numbers)
 
     def _unfolded_cost(self) -> int:
@@ -86,6 +90,7 @@ class FirstLayer:
         parts = [
             *self._number_features(graph, inputs.numbers),
             *self._category_features(graph, inputs.categories),
+            *self._text_features(inputs.texts),
         ]
         source = graph.concat([part.name for part in parts], axis=1)
         weight = torch.cat([part.weight for part in parts], 2).flatten(0, 1).T.contiguous()
@@ -137,6 +142,14 @@ class FirstLayer:
             unit = torch.eye(width, dtype=table.dtype).repeat(len(many), 1)
             yield _Features(graph.op("Flatten", found, axis=1), self._through_layer(columns, unit))
 
+    def _text_features(self, texts: str) -> Iterator[_Features]:
+        if texts:
+            n_texts, n_embeddings, n_coordinates = shape = self._embeddings.text_shape
+            columns = torch.arange(self._weight.shape[2])[-n_texts * n_embeddings :]
+            vectors = self._text_tangents.flatten(0, 2)
+            weight = self._through_layer(columns.repeat_interleave(n_coordinates), vectors)
+            yield _Features(texts, weight.unflatten(2, shape).sum(dim=3).flatten(2))
+
     def _through_layer(self, columns: Tensor, vectors: Tensor) -> Tensor:
         """[n] and [n, members * d] -> [members, hidden, n]"""
         vectors = vectors.unflatten(1, (len(self._weight), -1))
@@ -166,6 +179,13 @@ class FirstLayer:
             )
             found = graph.op("Gather", self._category_tangents, nodes)
             parts.append(graph.op("Transpose", found, perm=[0, 2, 1]))
+        if inputs.texts:
+            n_texts, _, n_coordinates = embeddings.text_shape
+            x = graph.op("Transpose", inputs.texts)
+            x = graph.op("Reshape", x, [n_texts, n_coordinates, -1])
+            summed = graph.op("MatMul", self._text_tangents.transpose(2, 3).flatten(1, 2), x)
+            n_own = math.prod(embeddings.text_shape[:2])
+            parts.append(graph.op("Reshape", summed, [n_own, n_members * d, -1]))
 
         # Bring each member's embeddings together. Copies of column 0, unweighted, fill its block.
         n_spare = -n_columns % (layers.CHANNEL_BLOCK // math.gcd(d, layers.CHANNEL_BLOCK))

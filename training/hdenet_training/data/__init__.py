@@ -4,8 +4,8 @@
 
 1. reads the `roles` (split, weight, group, time), and expands `frequencies`;
 2. reads the `targets`, for one of the `tasks`;
-3. gives each of the `features`, a `raw_column`, one of the `column_types` (with `codes`,
-   `time_columns` and `name_hints`) and its `statistics`, and looks for `collinearity`;
+3. gives each of the `features`, a `raw_column`, one of the `column_types` (with `quantities` and
+   `name_hints`), fits it by that type in `columns`, and looks for `collinearity`;
 4. finds `copies` and makes the `splits`;
 5. gathers `cautions`, `leaks` among them.
 """

@@ -5,8 +5,9 @@ There the signal is in small differences between columns, which no routing of on
 
 import numpy as np
 
-from hdenet.model.cells import Floats
+from hdenet.cells.arrays import Floats
 from hdenet.model.inputs import InputMaker
+from hdenet.model.layout import Layout
 from hdenet.model.schema import Schema
 from hdenet_training.data.splits import Indices
 
@@ -21,7 +22,7 @@ def whitening(schema: Schema, values: Floats, rows: Indices) -> list[list[float]
     if not _MIN_COLUMNS <= n_numbers <= _MAX_COLUMNS:
         return []
     sample = rows[:: len(rows) // _MAX_ROWS + 1]
-    x = InputMaker(schema)(values[sample])["numbers"][:, :n_numbers].astype(np.float64)
+    x = InputMaker(Layout(schema))(values[sample])["numbers"][:, :n_numbers].astype(np.float64)
     x = x[~np.isnan(x).any(axis=1)]
     if len(x) < len(sample) / 2 or len(x) < 2 * _MAX_COMPONENTS:
         return []

@@ -7,8 +7,8 @@ only keep the model from learning that kind.
 import numpy as np
 import pandas as pd
 
-from hdenet.model.cells import Floats
-from hdenet.model.schema import CategoryColumn, Schema
+from hdenet.cells.arrays import Floats
+from hdenet.model.schema import Schema
 from hdenet_training.data.splits import Indices
 
 _FEWEST_KINDS = 20
@@ -37,7 +37,7 @@ def copy_groups(schema: Schema, values: Floats, labels: Floats, ids: Indices) ->
 
     # Oversampling gives a class more twins than its columns explain, and adds no kinds to it.
     original = int(np.argmax(list(map(len, sizes))))
-    n_levels = [len(c.categories) for c in schema.columns if isinstance(c, CategoryColumn)]
+    n_levels = [len(column.levels) for column in schema.columns]
     hides_levels = max(n_levels, default=0) > 0.8 * n_kinds
     in_excess = [
         len(rows) > _FEWEST_KINDS and n_twins > 1.5 * _chance_twins(values[rows]) + 0.3

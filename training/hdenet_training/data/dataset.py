@@ -1,24 +1,28 @@
 """A table, made ready to learn from."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hdenet.cli.display import percent
-from hdenet.errors import DataError, quote
-from hdenet.model.cells import Floats
+from hdenet.cells.arrays import Floats
+from hdenet.cells.zones import find_zone
+from hdenet.columns.base import Column
+from hdenet.columns.text import TextColumn
+from hdenet.errors import DataError, percent, quote
 from hdenet.model.encoding import Encoder
-from hdenet.model.schema import Column, Schema, Target
-from hdenet.model.zones import find_zone
+from hdenet.model.schema import Schema, Target
 from hdenet.tables.chunk import Chunk
-from hdenet_training.data import copies, roles, splits, statistics, targets
+from hdenet_training.data import copies, roles, splits, targets
 from hdenet_training.data.cautions import cautions
 from hdenet_training.data.collinearity import whitening
+from hdenet_training.data.columns import FITTERS
+from hdenet_training.data.columns.text import texts_of
 from hdenet_training.data.features import Features
 from hdenet_training.data.frequencies import repeats_of
-from hdenet_training.data.options import TableOptions
+from hdenet_training.data.options import TEST, TRAIN, VAL, TableOptions
 from hdenet_training.data.raw_column import Mask, RawColumn, sample_of
-from hdenet_training.data.roles import TEST, TRAIN, VAL
 from hdenet_training.data.splits import Indices
 from hdenet_training.notes import Note
 
@@ -30,12 +34,14 @@ class Rows:
     weights: Floats
     groups: Indices
     """Rows that share an id are not independent, and stay on one side of every split."""
+    texts: NDArray[Any]
+    """[n_rows, n_text_columns]. Until these are learned, `values` holds their digests."""
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: Mask | Indices) -> "Rows":
-        return Rows(self.values[rows], self.labels[rows], self.weights[rows], self.groups[rows])
+        return Rows(*(getattr(self, each.name)[rows] for each in fields(self)))
 
 
 @dataclass
@@ -141,19 +147,30 @@ class _Source:
         table, sample = self.table, self.sample(described)
         tokens = sorted(table.notation.na_tokens)
         schema = Schema(
-            columns=columns, target=target, na_tokens=tokens, n_described_rows=len(sample)
+            columns=columns,  # type: ignore[arg-type]
+            target=target,
+            na_tokens=tokens,
+            n_described_rows=len(sample),
         )
         encoder = Encoder(schema)
         used = self.learned | self.tested
-        values = encoder.values(table.select(encoder.names), table.notation, used)
+        cells = table.select(encoder.names)
+        at = [j for j, column in enumerate(encoder.columns) if isinstance(column, TextColumn)]
+        texts = np.empty((table.n_rows, len(at)), object)
+        blanked = [[None] * table.n_rows if j in at else cells[j] for j in range(len(cells))]
+        values = encoder.values(blanked, table.notation, used)
+        for k, j in enumerate(at):
+            raw = self.raw_at(table.names.index(encoder.names[j]), used)
+            texts[:, k], values[:, j] = texts_of(raw)
         schema = schema.model_copy(update={"components": whitening(schema, values, sample)})
         weights = self.weights if self.repeats is None else self.weights / self.repeats
         weights = weights / weights[self.sample(self.learned)].mean()
-        return schema, Rows(values, self.labels, weights, np.arange(table.n_rows))
+        return schema, Rows(values, self.labels, weights, np.arange(table.n_rows), texts)
 
     def notes(self) -> list[Note]:
         n_rows, has_weight = self.table.n_rows, self.weights > 0
         notes = targets.target_notes(self._raw_target, self._target, self.options)
+        notes += self.features.notes
         for skipped, reason in (
             (has_weight & ~np.isfinite(self.labels), "they have no label"),
             (~has_weight, "their weight is 0"),
@@ -203,9 +220,9 @@ def _earlier(source: _Source, dataset: Dataset, is_before: Mask, is_late: Mask) 
         name = quote(dataset.schema.target.name)
         raise DataError(f"{name} varies only in the latest rows, so --time cannot validate on them")
     columns = []
-    for column, values in zip(dataset.schema.graph_columns, rows.values.T, strict=True):
+    for column, values in zip(dataset.schema.graph_columns, rows.values.T, strict=False):
         raw = source.raw_at(source.table.names.index(column.name), is_early)
-        if found := statistics.restricted(column, raw, values[is_before]):
+        if found := FITTERS[column.kind].restricted(column, raw, values[is_before]):
             columns.append(found)
     if not columns:
         raise DataError("no column has values before the latest rows, which --time validates on")

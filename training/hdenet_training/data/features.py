@@ -2,16 +2,22 @@
 
 from collections.abc import Callable, Sequence
 
+from hdenet.cells.arrays import Floats
+from hdenet.columns.base import Column
 from hdenet.errors import DataError, HdenetError, listing, quote
 from hdenet.model import names
-from hdenet.model.cells import Floats
-from hdenet.model.schema import Column
 from hdenet.tables.chunk import Chunk
 from hdenet_training.data import column_types
+from hdenet_training.data.columns.base import Context
 from hdenet_training.data.options import TableOptions
 from hdenet_training.data.raw_column import RawColumn
+from hdenet_training.notes import Note
 
-_KINDS: dict[str | None, column_types.Kind] = {"--categorical": "category", "--numerical": "number"}
+_KINDS: dict[str | None, column_types.Kind] = {
+    "--categorical": "category",
+    "--numerical": "number",
+    "--text": "text",
+}
 GIVEN_TO = "given to "
 """Starts the reason for leaving out a column that the user named."""
 
@@ -26,6 +32,7 @@ class Features:
         self.positions = found
         """Of the columns that the options name."""
         self._given = self._options_given()
+        self.notes: list[Note] = []
 
     @property
     def candidates(self) -> list[int]:
@@ -50,9 +57,8 @@ class Features:
             found: Column | str = f"{GIVEN_TO}{option}"
             if option is None or option in _KINDS:
                 forced = _KINDS.get(option, "category" if name in table.categorical else None)
-                found = column_types.describe(
-                    raw_at(i), labels, forced, options.timezone, is_time=i == time
-                )
+                context = Context(labels, options.timezone, is_time=i == time)
+                found = column_types.describe(raw_at(i), forced, context, self.notes)
             if isinstance(found, str):
                 left_out[name] = found
             else:
@@ -72,7 +78,11 @@ class Features:
             "--weight": [options.weight],
             "--group": [options.group],
         }
-        choices = {"--categorical": options.categorical, "--numerical": options.numerical}
+        choices = {
+            "--categorical": options.categorical,
+            "--numerical": options.numerical,
+            "--text": options.text,
+        }
         given: dict[int, str] = {}
         for option, named in {**roles, **choices}.items():
             for i in (positions[name] for name in named if name is not None):

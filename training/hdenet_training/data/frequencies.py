@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hdenet.model.cells import Cells, Floats, distinct
+from hdenet.cells.arrays import Cells, Floats, distinct
 from hdenet_training.data import name_hints
 from hdenet_training.data.copies import row_ids
 from hdenet_training.data.raw_column import Mask

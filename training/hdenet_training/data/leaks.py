@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from hdenet.model.cells import Floats
+from hdenet.cells.arrays import Floats
 from hdenet.model.schema import Schema
 
 _MIN_ROWS, _MAX_ROWS = 60, 6000
@@ -26,7 +26,7 @@ def leaking_columns(schema: Schema, values: Floats, labels: Floats) -> list[str]
     else:
         tree, baseline = DecisionTreeRegressor(max_leaf_nodes=48), float(truth.var())
     leaking = []
-    for column, cells in zip(schema.graph_columns, values.T, strict=True):
+    for column, cells in zip(schema.graph_columns, values.T, strict=False):
         x = np.unique(cells[rows], return_inverse=True)[1][:, None]  # ranks, with NaN last
         guess = (
             tree.set_params(random_state=0).fit(x[: len(fit)], labels[fit]).predict(x[len(fit) :])

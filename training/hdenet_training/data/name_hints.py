@@ -29,6 +29,12 @@ _LEVELS = {
 }
 _EVENTS = {"claims", "visits", "injuries", "accidents", "incidents", "admissions", "orders"}
 _SINGULARS = ("ss", "us", "is", "betes", "labels", "targets", "outputs")
+_DURATIONS = {"duration", "elapsed", "length", "runtime", "wait", "delay", "lap", "pace", "spent"}
+_PERSONAL = {"surname", "firstname", "lastname", "fullname", "username", "phone", "email", "iban"}
+_PEOPLE = {
+    *("first", "last", "full", "given", "family", "middle", "customer", "client", "patient"),
+    *("employee", "user", "contact", "person", "student", "passenger", "applicant", "member"),
+}
 _LINKS = ("by", "per", "of")
 
 
@@ -77,6 +83,17 @@ def is_count(name: str) -> bool:
     found = words(name)
     is_prefixed = found[0] in _COUNT_PREFIXES and len(found) > 1 and found[-1] != "stage"
     return found[-1] in _COUNTS or is_prefixed
+
+
+def is_duration(name: str) -> bool:
+    return not _DURATIONS.isdisjoint(words(name))
+
+
+def is_personal(name: str) -> bool:
+    """As `customer_name` and `address` are, and `product_name` is not."""
+    *before, last = words(name)
+    is_name = last == "name" and not _PEOPLE.isdisjoint(before[-1:])
+    return is_name or last in {*_PERSONAL, "address"}
 
 
 def is_frequency(name: str) -> bool:

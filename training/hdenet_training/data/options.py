@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from hdenet.model.schema import Label, Task
 
 MAX_CLASSES = 200
+TRAIN, VAL, TEST = 0, 1, 2
+SPLIT_PARTS = {"train": TRAIN, "training": TRAIN, "test": TEST}
+SPLIT_PARTS |= dict.fromkeys(("val", "valid", "validation"), VAL)
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,7 @@ class TableOptions:
     task: Task | None = None
     categorical: Sequence[str] = ()
     numerical: Sequence[str] = ()
+    text: Sequence[str] = ()
     ignore: Sequence[str] = ()
     split: str | None = None
     group: str | None = None
@@ -29,5 +33,5 @@ class TableOptions:
     @property
     def named_columns(self) -> list[str]:
         roles = [self.target, self.split, self.group, self.time, self.weight]
-        named = [*roles, *self.categorical, *self.numerical, *self.ignore]
+        named = [*roles, *self.categorical, *self.numerical, *self.text, *self.ignore]
         return list(dict.fromkeys(name for name in named if name is not None))

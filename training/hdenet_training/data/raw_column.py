@@ -11,10 +11,8 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hdenet.errors import CellError, DataError, Problem
-from hdenet.model import dates, numbers, times
-from hdenet.model.categories import to_category
-from hdenet.model.cells import (
+from hdenet.cells import dates, numbers, units
+from hdenet.cells.arrays import (
     Cells,
     Floats,
     cell_of,
@@ -27,10 +25,16 @@ from hdenet.model.cells import (
     refused,
     why_refused,
 )
-from hdenet.model.notation import PLAIN, Notation, only
-from hdenet.model.schema import DecimalMark
+from hdenet.cells.categories import to_category
+from hdenet.cells.notation import PLAIN, DecimalMark, Notation, only
+from hdenet.columns import time as times
+from hdenet.errors import CellError, DataError, Problem
+from hdenet_training.data import quantities
 
 Mask = NDArray[np.bool_]
+
+_FEW_VALUES = 20
+_BOUND = re.compile(r"\s*([<>≤≥]=?\s*[\d.]+|[\d.]+\s*\+)\s*")  # an open-ended level, as in 3+
 
 
 @dataclass
@@ -71,6 +75,34 @@ class RawColumn:
         return found
 
     @cached_property
+    def present(self) -> list[tuple[Any, int]]:
+        """The different cells that a number would not take as missing, with their counts."""
+        values, _, counts = self.tally
+        return [
+            (value, count)
+            for value, count in zip(values, counts.tolist(), strict=True)
+            if count and value is not None and value == value
+            if not isinstance(value, str) or value in self.texts
+        ]
+
+    @cached_property
+    def holds_numbers(self) -> bool:
+        return self.is_plain or self.mostly(is_number)
+
+    @cached_property
+    def present_numbers(self) -> Floats:
+        values = self.numbers()[self.sample]
+        return values[~np.isnan(values)]
+
+    @cached_property
+    def quantities(self) -> quantities.Quantities:
+        return quantities.find(self.name, [] if self.is_plain else self.present)
+
+    @cached_property
+    def unit(self) -> units.Unit | None:
+        return None if self.is_plain else self.quantities.unit or quantities.one_sign(self.texts)
+
+    @cached_property
     def categories(self) -> Counter[str]:
         """How often each category occurs. Raises `CellError` for a list or an object."""
         values, _, counts = self.tally
@@ -87,14 +119,20 @@ class RawColumn:
         notation = self.file_notation
         if self.is_plain:
             return notation
-        own_marks = frozenset(numbers.shown_marks(self.texts))
+        written = [units.split(text)[0] for text in self.texts] if self.unit else self.texts
+        own_marks = frozenset(numbers.shown_marks(written))
         marks = own_marks or notation.marks
         orders = frozenset(dates.shown_orders(self.texts)) or notation.orders
         known = dict.fromkeys(get_args(DecimalMark), mark) if (mark := only(marks)) else {}
         if not (notation.has_semicolons or own_marks):
             known.pop(".", None)  # other columns' commas alone do not make 1.234 a thousand
         return replace(
-            notation, marks=marks, orders=orders, trained_marks=known, trained_order=only(orders)
+            notation,
+            marks=marks,
+            orders=orders,
+            trained_marks=known,
+            trained_order=only(orders),
+            unit=self.unit,
         )
 
     @cached_property
@@ -115,6 +153,28 @@ class RawColumn:
             return False
         return sum(padded.values()) > 2 or n_as_wide >= 0.9 * sum(texts.values()) or len(texts) <= 5
 
+    def mostly(self, fits: Callable[[object], bool]) -> bool:
+        """Whether the cells that do not fit are mistakes, rather than categories of their own."""
+        n_fitting_values = n_fitting_rows = 0
+        misfits: Counter[str] = Counter()
+        for value, count in self.present:
+            if fits(value):
+                n_fitting_values += 1
+                n_fitting_rows += count
+            else:
+                misfits[str(value)] += count
+        if not misfits:
+            return True
+        misfit_share = misfits.total() / (misfits.total() + n_fitting_rows)
+        if n_fitting_values > _FEW_VALUES:
+            return misfit_share <= 0.1 or (
+                len(misfits) <= max(3, n_fitting_values // 10) and misfit_share <= 0.9
+            )
+        are_slips = all(
+            count <= 2 and not _BOUND.fullmatch(text) for text, count in misfits.items()
+        )
+        return are_slips and (misfit_share <= 0.05 or misfits.total() == 1 < n_fitting_values)
+
     def numbers(self, advice: str = "") -> Floats:
         values = read_numbers(self.cells, self.notation)
         return self._checked(values, lambda cell: numbers.to_number(cell, self.notation), advice)
@@ -124,6 +184,11 @@ class RawColumn:
 
     def read(self, read: Callable[[Any], float], advice: str = "") -> Floats:
         return self._checked(read_cells(self.cells, read), read, advice)
+
+    def read_tallied(self, read: Callable[[Any], float], advice: str = "") -> Floats:
+        """The same, on the very objects of the `tally`."""
+        cells, indices, _ = self.tally
+        return self._checked(read_cells(list(cells), read)[indices], read, advice)
 
     def error(self, row: int | None, problem: str) -> DataError:
         return DataError.of([Problem(row, self.name, problem)])

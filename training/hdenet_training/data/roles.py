@@ -1,26 +1,26 @@
 """The columns that say how rows are used: their part, weight, group and time."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
+from hdenet.cells.arrays import Floats
+from hdenet.cells.categories import to_category
+from hdenet.columns.time_of_day import to_time_of_day
 from hdenet.errors import CellError, DataError, quote
-from hdenet.model.categories import to_category
-from hdenet.model.cells import Floats
 from hdenet_training.data.column_types import kind_of
+from hdenet_training.data.options import SPLIT_PARTS, TRAIN
 from hdenet_training.data.raw_column import RawColumn
 from hdenet_training.data.splits import Indices
-
-TRAIN, VAL, TEST = 0, 1, 2
-PARTS = {"train": TRAIN, "training": TRAIN, "test": TEST}
-PARTS |= dict.fromkeys(("val", "valid", "validation"), VAL)
 
 
 def read_parts(raw: RawColumn) -> Floats:
     def read(cell: object) -> float:
         part = (to_category(cell) or "").lower()
-        if part not in PARTS:
+        if part not in SPLIT_PARTS:
             raise CellError(f"expected train, val or test, got {quote(cell)}")
-        return PARTS[part]
+        return SPLIT_PARTS[part]
 
     parts = raw.read(read)
     if not (parts == TRAIN).any():
@@ -51,8 +51,12 @@ def read_groups(raw: RawColumn) -> Indices:
 
 
 def read_times(raw: RawColumn) -> Floats:
-    is_time = kind_of(raw) == "time"
-    seconds = raw.seconds() if is_time else raw.numbers("; --time takes dates, times or numbers")
+    kind = kind_of(raw)
+    if kind == "time_of_day":
+        seconds = raw.read(partial(to_time_of_day, notation=raw.file_notation))
+    else:
+        advice = "; --time takes dates, times or numbers"
+        seconds = raw.seconds() if kind == "time" else raw.numbers(advice)
     if (gaps := np.isnan(seconds) & raw.rows).any():
         raise raw.error(int(gaps.argmax()), "--time needs a time in every row")
     return seconds

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from hdenet.cells.arrays import Floats
 from hdenet.errors import DataError
-from hdenet.model.cells import Floats
 
 Indices = NDArray[np.intp]
 

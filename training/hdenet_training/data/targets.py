@@ -6,11 +6,11 @@ from collections import Counter
 
 import numpy as np
 
+from hdenet.cells.arrays import Floats
+from hdenet.cells.categories import UNKNOWN, Codes, normalised
+from hdenet.cells.notation import PLAIN
+from hdenet.cells.numbers import is_missing_word, to_number
 from hdenet.errors import CellError, DataError, HdenetError, LimitError, listing, quote
-from hdenet.model.categories import UNKNOWN, Codes, normalised
-from hdenet.model.cells import Floats
-from hdenet.model.notation import PLAIN
-from hdenet.model.numbers import is_missing_word, to_number
 from hdenet.model.predictions import label_text
 from hdenet.model.schema import Label, Target
 from hdenet_training.data.options import TableOptions
@@ -31,7 +31,7 @@ def read_target(raw: RawColumn, options: TableOptions, *, is_typed: bool) -> tup
         if options.positive is not None or options.threshold is not None:
             raise HdenetError("--positive and --threshold need two classes, not a regression")
         advice = "; mend the cell, pass --na TOKEN if it means missing, or --task classification"
-        return Target(name=raw.name, task="regression"), raw.numbers(advice)
+        return Target(name=raw.name, task="regression", unit=raw.unit), raw.numbers(advice)
 
     classes = list(options.classes) or _classes(raw, is_typed=is_typed)
     if len(classes) > options.max_classes:

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from hdenet.cells import units
+from hdenet.cells.arrays import Floats
 from hdenet.errors import DataError, listing, quote
-from hdenet.model.cells import Floats
 from hdenet.model.schema import Task
 from hdenet_training.data import name_hints
 from hdenet_training.data.column_types import kind_of
@@ -17,9 +18,14 @@ _MOST_MISSED_ROWS = 5
 
 def infer_task(raw: RawColumn) -> Task:
     if kind_of(raw) != "number":
+        if (obstacle := raw.quantities.obstacle) and len(raw.present) > _MOST_INFERRED_CLASSES:
+            raise raw.error(None, f"{obstacle}; mend those cells, or pass --task classification")
         return "classification"
     values = raw.numbers("; mend the cell, or pass --na TOKEN or --task classification")[raw.sample]
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if raw.quantities.unit and len(levels) > 2 and not name_hints.may_be_class(raw.name):
+        is_rating = units.key(raw.quantities.unit) == "star"
+        return "classification" if is_rating or name_hints.is_class(raw.name) else "regression"
     are_whole = not (levels % 1).any()
     if are_whole and name_hints.is_class(raw.name):
         return "classification"

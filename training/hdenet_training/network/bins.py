@@ -5,7 +5,7 @@ import math
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from hdenet.model.cells import Floats
+from hdenet.cells.arrays import Floats
 
 _MIN_LEAF_ROWS = 5
 

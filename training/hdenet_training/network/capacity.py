@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hdenet.model.cells import Floats
+from hdenet.cells.arrays import Floats
 
 K_MIN, K_MAX = 2, 8
 

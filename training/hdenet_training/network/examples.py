@@ -4,12 +4,15 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from hdenet.model.cells import Floats
-from hdenet.model.inputs import InputMaker
-from hdenet.model.schema import MISSING_NODE, UNKNOWN_NODE, Schema
+from hdenet.cells.arrays import Floats
+from hdenet.columns.category import MISSING_NODE, UNKNOWN_NODE
+from hdenet.model.inputs import INPUT_TYPES, InputMaker
+from hdenet.model.layout import Layout
+from hdenet.model.schema import Schema
 from hdenet_training.data.dataset import Rows
 from hdenet_training.data.splits import Indices
 
@@ -20,17 +23,22 @@ _BLANKED_CELLS_PER_ROW, _MOST_BLANKED = 0.15, 0.02
 class Examples:
     numbers: Tensor
     categories: Tensor
+    texts: Tensor
+    """[n_rows, n_folds, n_text_columns * n_coordinates], as each fold's members see them."""
     labels: Tensor
     """Class indices, or standardised values."""
     weights: Tensor
     folds: Tensor
 
     @classmethod
-    def of(cls, schema: Schema, rows: Rows, folds: Indices) -> "Examples":
+    def of(
+        cls, schema: Schema, rows: Rows, folds: Indices, texts: NDArray[np.float32]
+    ) -> "Examples":
         target = schema.target
         labels = torch.tensor((rows.labels - target.center) / target.scale, dtype=torch.float32)
         return cls(
-            *network_inputs(schema, rows.values),
+            *network_inputs(schema, rows.values)[:2],
+            torch.from_numpy(texts).flatten(2),
             labels.long() if target.classes else labels,
             torch.tensor(rows.weights, dtype=torch.float32),
             torch.tensor(folds),
@@ -66,8 +74,11 @@ class Examples:
                 cells.view(-1)[torch.randint(cells.numel(), (count,)).to(cells.device)] = blank
 
 
-def network_inputs(schema: Schema, values: Floats) -> tuple[Tensor, Tensor]:
-    inputs = InputMaker(schema)(values)
-    numbers = inputs.get("numbers", np.empty((len(values), 0), np.float32))
-    categories = inputs.get("categories", np.empty((len(values), 0), np.int32))
-    return torch.from_numpy(numbers), torch.from_numpy(categories)
+def network_inputs(schema: Schema, values: Floats) -> tuple[Tensor, Tensor, Tensor]:
+    """Numbers, categories and texts. Every member sees the same."""
+    inputs = InputMaker(Layout(schema))(values)
+    numbers, categories, texts = (
+        torch.from_numpy(inputs.get(name, np.empty((len(values), 0), kind)))
+        for name, kind in INPUT_TYPES.items()
+    )
+    return numbers, categories, texts[:, None]

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from hdenet.columns.text import TextColumn
 from hdenet.errors import HdenetError
-from hdenet.model.schema import CategoryColumn, Schema
+from hdenet.model.schema import Schema
 from hdenet_training.data.splits import ALWAYS_TRAINED
 from hdenet_training.network.calibration import member_factors
 from hdenet_training.network.deadline import Deadline
@@ -52,8 +53,9 @@ def build_network(recipe: Recipe, schema: Schema, examples: Examples) -> HDENet:
         routings = build_routings(
             recipe, trained.numbers.numpy(), trained.labels.numpy(), n_classes
         )
-    sizes = [c.n_nodes for c in schema.graph_columns if isinstance(c, CategoryColumn)]
-    network = HDENet(recipe, DecisionEmbeddings(recipe, routings, sizes), n_classes or 1)
+    sizes = [column.n_nodes for column in schema.graph_columns if column.n_nodes]
+    texts = [c.n_coordinates for c in schema.graph_columns if isinstance(c, TextColumn)]
+    network = HDENet(recipe, DecisionEmbeddings(recipe, routings, sizes, texts), n_classes or 1)
     if n_classes:
         network.biases[-1].data[:] = torch.tensor(schema.target.shares).add(1e-6).log()[:, None]
     return network.to(examples.labels.device)
@@ -97,7 +99,7 @@ def fit(
         for start in range(0, len(shuffled), n_batch):
             step += 1
             batch = shuffled[start : start + n_batch]
-            each = batch.losses(network(batch.numbers, batch.categories, dtype))
+            each = batch.losses(network(batch.numbers, batch.categories, batch.texts, dtype))
             loss = (each * (batch.folds != left_out)).mean(dim=1).sum()
             loss.backward()
             optimizer.step(rate_factor(recipe, step, n_epochs * n_epoch_steps, n_epoch_steps))
@@ -155,6 +157,6 @@ def _validation_outputs(
     for start in range(0, len(validation), _VALIDATION_TILE):
         tile = validation[start : start + _VALIDATION_TILE]
         unseen = (tile.folds == left_out)[:, None]
-        outputs = network(tile.numbers, tile.categories, dtype, tangents)
+        outputs = network(tile.numbers, tile.categories, tile.texts, dtype, tangents)
         pieces.append(outputs * unseen / unseen.sum(dim=0))
     return torch.cat(pieces, dim=2)

@@ -68,12 +68,13 @@ class HDENet(nn.Module):
         self,
         numbers: Tensor,
         categories: Tensor,
+        texts: Tensor | None = None,
         dtype: torch.dtype | None = None,
         tangents: tuple[Tensor, Tensor] | None = None,
     ) -> Tensor:
         """[n_members, n_outputs, n_rows]. The hidden layers work in `dtype`."""
-        dtype = dtype or numbers.dtype
-        x = self.embeddings(numbers, categories, tangents or self.embeddings.tangents(), dtype)
+        dtype, tangents = dtype or numbers.dtype, tangents or self.embeddings.tangents()
+        x = self.embeddings(numbers, categories, texts, tangents, dtype)
         x = self.column_dropout(x, (x.shape[0], x.shape[1], 1, x.shape[3])).flatten(1, 2)
         *hidden, (last_weight, last_bias) = self.layers()
         for weight, bias in hidden:

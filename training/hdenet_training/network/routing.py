@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hdenet.model.cells import Floats
+from hdenet.cells.arrays import Floats
 from hdenet_training.network import bins
 from hdenet_training.network.capacity import capacity
 from hdenet_training.recipes import Recipe

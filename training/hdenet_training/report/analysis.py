@@ -8,9 +8,12 @@ from scipy.stats import spearmanr
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.manifold import ClassicalMDS
 
-from hdenet.model.cells import Floats
+from hdenet.cells.arrays import Floats
+from hdenet.columns.base import Measure
+from hdenet.columns.category import FIRST_CATEGORY_NODE, CategoryColumn
 from hdenet.model.compiled import CompiledModel
-from hdenet.model.schema import FIRST_CATEGORY_NODE, CategoryColumn, Schema
+from hdenet.model.layout import owners
+from hdenet.model.schema import Schema
 from hdenet_training.data.dataset import Rows
 from hdenet_training.network.embeddings import DecisionEmbeddings
 from hdenet_training.network.fitting import Fit
@@ -37,18 +40,17 @@ def importances(model: CompiledModel, values: Floats) -> Floats:
     """For each column, how far the output moves on average when its cells are shuffled."""
     outputs = model.predict(values).outputs
     order = np.random.default_rng(0).permutation(len(values))
-    moves, shuffled = [], values.copy()
-    for j in range(values.shape[1]):
-        shuffled[:, j] = values[order, j]
+    moves, others, owner = [], values[order], owners(model.schema)
+    for j in range(len(model.schema.columns)):
+        shuffled = np.where(owner == j, others, values)
         moves.append(np.abs(model.predict(shuffled).outputs - outputs).max(axis=1).mean())
-        shuffled[:, j] = values[:, j]
     return np.array(moves, np.float64)
 
 
 def grid(schema: Schema, values: Floats, j: int, n_points: int = _N_GRID_POINTS) -> Floats:
     column = schema.graph_columns[j]
-    if isinstance(column, CategoryColumn):
-        return np.arange(min(len(column.categories), _N_SHOWN_CATEGORIES), dtype=np.float64)
+    if not isinstance(column, Measure):
+        return np.arange(min(len(column.levels), _N_SHOWN_CATEGORIES), dtype=np.float64)
     low, high = np.nanquantile([*values[:, j], column.center], [0.01, 0.99])
     if low == high:
         low, high = column.low, column.high
@@ -65,12 +67,12 @@ def response(model: CompiledModel, values: Floats, j: int, points: Floats) -> Fl
 
 def node_map(schema: Schema, fit: Fit, rows: Rows) -> NodeMap | None:
     categorical = [c for c in schema.graph_columns if isinstance(c, CategoryColumn)]
-    nodes = [(j, k) for j, column in enumerate(categorical) for k in range(len(column.categories))]
+    nodes = [(j, k) for j, column in enumerate(categorical) for k in range(len(column.levels))]
     nodes = sorted(nodes, key=lambda node: -categorical[node[0]].shares[node[1]])[:_MOST_NODES]
     if len(nodes) < 3:
         return None
     before, after = (_distances(each, nodes) for each in (fit.initial, fit.network.embeddings))
-    covers = _covers(schema, rows, len(categorical), nodes)
+    covers = _covers(schema, rows, nodes)
     radii = after[-1, :-1]
     correlation, p_value = (
         spearmanr(radii, covers) if np.ptp(covers) and np.ptp(radii) else [np.nan] * 2
@@ -90,9 +92,9 @@ def _distances(embeddings: DecisionEmbeddings, nodes: list[tuple[int, int]]) -> 
     return np.asarray((distances + distances.T) / 2)
 
 
-def _covers(schema: Schema, rows: Rows, n_categorical: int, nodes: list[tuple[int, int]]) -> Floats:
+def _covers(schema: Schema, rows: Rows, nodes: list[tuple[int, int]]) -> Floats:
     """The mean share of rows at the boosted trees' splits on each category; 0 if there are none."""
-    numbers, codes = np.hsplit(rows.values, [rows.values.shape[1] - n_categorical])
+    numbers, codes = np.hsplit(rows.values, [sum(isinstance(c, Measure) for c in schema.columns)])
     ranks = [np.unique(column, return_inverse=True)[1] for column in numbers.T]
     x = np.column_stack([*(codes[:, j] == k for j, k in nodes), *ranks])
     classes = np.argsort(schema.target.shares)[::-1][:_MOST_BOOSTED_CLASSES]

@@ -12,10 +12,11 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
+from hdenet.cells.arrays import Floats
+from hdenet.columns.base import Column, Measure
 from hdenet.errors import shorten
-from hdenet.model.cells import Floats
 from hdenet.model.predictions import Predictions, label_text
-from hdenet.model.schema import CategoryColumn, Column, Target
+from hdenet.model.schema import Target
 from hdenet.model.scores import calibration, confusion
 from hdenet_training.data.dataset import Rows
 from hdenet_training.network.fitting import Fit
@@ -115,17 +116,18 @@ def responses(curves: Sequence[tuple[Column, Floats, Floats]], target: Target) -
     )
     for axes, (column, points, outputs) in zip(grid, curves, strict=False):
         for k, name, colour in zip(shown, names, _COLOURS, strict=False):
-            if isinstance(column, CategoryColumn):
+            if column.levels:
                 axes.plot(outputs[:, k], points, "o", color=colour, label=_label(name))
             else:
-                axes.plot(_axis(column, points), outputs[:, k], color=colour, label=_label(name))
+                axes.plot(points, outputs[:, k], color=colour, label=_label(name))
         axes.set_title(_label(column.name))
-        if isinstance(column, CategoryColumn):
-            axes.set_yticks(points, [_label(text, 14) for text in column.categories[: len(points)]])
+        if column.levels:
+            axes.set_yticks(points, [_label(text, 14) for text in column.levels[: len(points)]])
             axes.set_ylim(len(points) - 0.5, -0.5)
             axes.grid(axis="y", color="#e6e9ef")
-        elif column.kind == "time":
-            axes.tick_params(axis="x", rotation=30)
+        elif isinstance(column, Measure) and isinstance(column.example(), str):
+            ticks = np.linspace(points[0], points[-1], 4)
+            axes.set_xticks(ticks, list(map(column.tick, ticks)), rotation=30)
     for axes in grid[len(curves) :]:
         axes.set_visible(False)
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
@@ -164,10 +166,6 @@ def nodes(found: NodeMap) -> str:
         grid[1].annotate(_label(found.names[i], 36), (x[i], y[i]), **place)
     figure.colorbar(dots, ax=grid, label="cover in boosted trees", shrink=0.8)
     return _url(figure)
-
-
-def _axis(column: Column, points: Floats) -> Any:
-    return points.astype("datetime64[s]") if column.kind == "time" else points
 
 
 def _label(text: str, length: int = 30) -> str:

@@ -1,5 +1,6 @@
 """Putting the report together."""
 
+import math
 from typing import Any
 
 import jinja2
@@ -7,10 +8,12 @@ import numpy as np
 import torch
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from hdenet.cells.arrays import Floats
 from hdenet.cli import display
-from hdenet.model.cells import Floats
+from hdenet.columns.base import Measure
 from hdenet.model.compiled import CompiledModel
-from hdenet.model.schema import CategoryColumn, Schema, TimeColumn
+from hdenet.model.layout import Layout
+from hdenet.model.schema import Schema
 from hdenet_training.data.dataset import Dataset, Rows
 from hdenet_training.network.embeddings import DecisionEmbeddings
 from hdenet_training.network.examples import network_inputs
@@ -26,12 +29,13 @@ def render(name: str, dataset: Dataset, trained: Trained) -> str:
     model, card = CompiledModel(trained.data, "cpu"), trained.card
     schema, fit = card.table, trained.fits[0]
     target, columns, embeddings = schema.target, schema.graph_columns, fit.network.embeddings
-    sample = dataset.rows[np.random.default_rng(0).permutation(len(dataset.rows))[:_N_SAMPLE_ROWS]]
+    sample = trained.rows[np.random.default_rng(0).permutation(len(trained.rows))[:_N_SAMPLE_ROWS]]
     moves = analysis.importances(model, sample.values[:_N_IMPORTANCE_ROWS])
     ranked = np.argsort(-moves, kind="stable").tolist()
 
     curves = []
-    for j in ranked[:_N_RESPONSES]:
+    plottable = [j for j in ranked if columns[j].levels or isinstance(columns[j], Measure)]
+    for j in plottable[:_N_RESPONSES]:
         points = analysis.grid(schema, sample.values, j)
         outputs = analysis.response(model, sample.values[:_N_RESPONSE_ROWS], j, points)
         curves.append((columns[j], points, outputs))
@@ -45,7 +49,7 @@ def render(name: str, dataset: Dataset, trained: Trained) -> str:
             "learning": figures.learning_curves(fit),
             "errors": errors(trained.validation, trained.validation_rows),
             "importance": figures.importance([columns[j].name for j in top], moves[top], target),
-            "responses": figures.responses(curves, target),
+            "responses": curves and figures.responses(curves, target),
             "routing": panels and figures.routing_weights(panels),
             "nodes": node_map and figures.nodes(node_map),
         }
@@ -91,16 +95,14 @@ def _thresholds(schema: Schema, rows: Rows, j: int) -> Floats:
 
 def _node_counts(schema: Schema, embeddings: DecisionEmbeddings) -> dict[str, int]:
     """In one member, with the nodes for missing and unknown."""
-    routed = [
+    routed = iter(
         1 + sum(int(r.used[j].sum()) for r in embeddings.routings)
         for j in range(embeddings.n_numbers)
-    ]
-    counts, features = {}, iter(routed)
-    for column in schema.graph_columns:
-        counts[column.name] = (
-            column.n_nodes if isinstance(column, CategoryColumn) else next(features)
-        )
-    for column in schema.graph_columns:  # the calendar parts follow the numbers and trends
-        if isinstance(column, TimeColumn):
-            counts[column.name] += sum(next(features) for _ in column.parts)
+    )
+    counts = {column.name: column.n_nodes for column in schema.columns}
+    for place in Layout(schema).places:
+        for column in place.block.number_sources():
+            counts[column.name] += next(routed)
+    for column in schema.columns:
+        counts[column.name] += math.prod(embeddings.text_shape[1:]) * bool(column.n_details)
     return counts

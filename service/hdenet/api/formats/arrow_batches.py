@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from hdenet.model.cells import Cells, is_nested, joined
+from hdenet.cells.arrays import Cells, is_nested, joined
 from hdenet.tables.chunk import Chunk, ReadOptions
 
 _VIEW_BYTES = 16  # each starts with its text's length

@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
+from hdenet.columns.base import Column
 from hdenet.model.encoding import Encoder
-from hdenet.model.schema import CategoryColumn, Column
 from hdenet.tables.chunk import FlatRows
 
 _OPENING = re.compile(rb'[ \t\r\n]*(\{[ \t\r\n]*"rows"[ \t\r\n]*:[ \t\r\n]*)?\[')
@@ -76,11 +76,7 @@ def _decoders_for(
     """
     if re.search(r'["\\\x00-\x1f]', "".join(keys)):  # msgspec refuses such keys
         raise _DeclinedError
-    known = {
-        c.name: Literal[(*c.categories, None)]
-        for c in columns
-        if isinstance(c, CategoryColumn) and not (c.rare_share or c.are_codes)
-    }
+    known = {c.name: Literal[(*c.closed_levels, None)] for c in columns if c.closed_levels}
     fields = {f"c{i}": key for i, key in enumerate(keys)}
 
     def decoder(types: dict[str, Any]) -> _Decode:

@@ -10,9 +10,9 @@ from hdenet.api.formats import json_body
 from hdenet.api.formats.base import ARROW, CSV, JSON, PARQUET, Format
 from hdenet.api.formats.json_replies import write_json
 from hdenet.api.schemas import PredictQuery
+from hdenet.cells.notation import PLAIN
 from hdenet.errors import HdenetError, shorten
 from hdenet.model.encoding import Encoder
-from hdenet.model.notation import PLAIN
 from hdenet.model.predictions import Predictions
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.serving.settings import Settings

@@ -87,8 +87,7 @@ def model_metadata(model: LoadedModel) -> dict[str, object]:
         "versions": [model.version],
         "platform": "onnxruntime_onnx",
         "inputs": [
-            {"name": c.name, "datatype": "FP64" if c.kind == "number" else "BYTES", "shape": [-1]}
-            for c in schema.columns
+            {"name": c.name, "datatype": c.tensor_type, "shape": [-1]} for c in schema.columns
         ],
         "outputs": _output_specs(schema.target),
     }

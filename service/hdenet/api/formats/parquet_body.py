@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 
 from hdenet.api.formats.arrow_batches import gather
 from hdenet.api.formats.parquet_pages import pages
+from hdenet.cells.arrays import is_nested
 from hdenet.errors import DataError, HdenetError, LimitError, Problem
 from hdenet.model import names
-from hdenet.model.cells import is_nested
 from hdenet.tables.chunk import Chunk, ReadOptions, check_width
 
 _DELTA_LENGTHS, _DELTA_PREFIXES = 6, 7  # encodings that Arrow cannot read as a dictionary

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from hdenet.cells.arrays import Cells
+from hdenet.columns.base import Column
 from hdenet.errors import DataError, HdenetError, Problem, quote
-from hdenet.model.cells import Cells
-from hdenet.model.schema import CategoryColumn, Column
 
 DTYPES = {
     "BOOL": np.dtype(bool),
@@ -62,8 +62,8 @@ def binary_cells(column: Column, tensor: dict[str, Any], n_rows: int, data: memo
 def _with_nulls(cells: list[Any], column: Column) -> list[Any]:
     """Turn a client's words for a missing string into None, unless they are real categories."""
     with suppress(TypeError):  # a list among the cells, which the encoder will refuse
-        if isinstance(column, CategoryColumn) and not _MISSING_STRINGS.isdisjoint(cells):
-            blanks = _MISSING_STRINGS.difference(column.categories)
+        if column.n_nodes and not _MISSING_STRINGS.isdisjoint(cells):
+            blanks = _MISSING_STRINGS.difference(column.levels)
             return [None if cell in blanks else cell for cell in cells]
     return cells
 

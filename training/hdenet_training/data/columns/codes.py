@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from hdenet.model.cells import Floats
+from hdenet.cells.arrays import Floats
 from hdenet_training.data import name_hints
 from hdenet_training.data.raw_column import RawColumn
 
@@ -16,7 +16,7 @@ _ROWS_PER_CODE = 5
 
 def are_long_codes(raw: RawColumn, values: Floats) -> bool:
     """Whether the cells are written out in more digits than a number can hold, as ids are."""
-    if np.abs(values).max() < EXACT_LIMIT:
+    if np.abs(values).max(initial=0) < EXACT_LIMIT:
         return False
     cells, _, counts = raw.tally
     if any(isinstance(cell, float) and cell == cell for cell in compress(cells, counts)):

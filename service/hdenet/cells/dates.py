@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone
 
+from hdenet.cells.notation import PLAIN, DateOrder, Notation, only
 from hdenet.errors import AmbiguousCellError, CellError, quote
-from hdenet.model.notation import PLAIN, Notation, only
-from hdenet.model.schema import DateOrder
 
 _NAMES = (
     *("january", "february", "march", "april", "may", "june"),

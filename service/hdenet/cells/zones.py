@@ -6,9 +6,11 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hdenet.errors import HdenetError, quote
-from hdenet.model.cells import Floats
+
+Floats = NDArray[np.float64]
 
 DAY = 86_400.0
 YEAR = 365.25 * DAY

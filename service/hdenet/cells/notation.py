@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from hdenet.model.schema import DateOrder, DecimalMark
-
+DecimalMark = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy"]
 T = TypeVar("T")
 
 
@@ -28,6 +28,8 @@ class Notation:
     trained_order: DateOrder | None = None
     is_whole: bool = False
     """Whether the column held whole numbers in training."""
+    unit: str | None = None
+    """The column's own, which its cells may carry."""
 
     def mark_beside(self, separator: DecimalMark) -> DecimalMark | None:
         """The decimal mark by which to read 1.234 or 1,234, whichever has this separator."""

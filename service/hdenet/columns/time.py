@@ -1,4 +1,4 @@
-"""What a cell means in a time column: the seconds since 1970 on the clocks of the column's zone.
+"""Dates and times, held as the seconds since 1970 on the clocks of the column's zone.
 
 A time without an offset is already such a reading. An instant, which is a time with an offset or a
 Unix time, is converted.
@@ -6,20 +6,27 @@ Unix time, is converted.
 
 import math
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime
+from typing import Literal, Self, get_args
 
 import numpy as np
 
+from hdenet.cells import dates
+from hdenet.cells.arrays import Cells, Floats, is_arrow, is_text, read_cells
+from hdenet.cells.categories import to_category
+from hdenet.cells.notation import DateOrder, Notation
+from hdenet.cells.numbers import is_missing_word, looks_like_number, to_number
+from hdenet.cells.zones import DAY, EARLIEST, LATEST, YEAR, find_zone, offset_at, offsets_at
+from hdenet.columns.base import Block, Inputs, Measure, Reader, Scaler
 from hdenet.errors import CellError, quote
-from hdenet.model import dates
-from hdenet.model.categories import to_category
-from hdenet.model.cells import Cells, Floats, is_arrow, is_text
-from hdenet.model.notation import Notation
-from hdenet.model.numbers import is_missing_word, looks_like_number, to_number
-from hdenet.model.schema import TimeColumn, TimeUnit
-from hdenet.model.zones import DAY, EARLIEST, LATEST, YEAR, offset_at, offsets_at
 
+TimeUnit = Literal["s", "ms", "us", "ns", "digits", "excel"]
+TimePart = Literal["month", "day", "weekday", "hour"]
+
+PARTS: tuple[TimePart, ...] = get_args(TimePart)
 USUAL_MARGIN = 20 * YEAR
 """Time moves on, so only a time this far outside the training range is unusual."""
 PER_SECOND: dict[TimeUnit, float] = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -35,6 +42,91 @@ _ISO = (
 )
 _is_iso = re.compile(_ISO, re.ASCII).fullmatch
 _EPOCH = datetime(1970, 1, 1)
+_LAST_MONTH, _LAST_DAY = np.timedelta64(11, "M"), np.timedelta64(30, "D")
+
+
+class TimeColumn(Measure):
+    kind: Literal["time"] = "time"
+    parts: list[TimePart]
+    unit: TimeUnit | None = None
+    """How training wrote a time as a number; `digits` is YYYYMMDD, with or without a time."""
+    date_order: DateOrder | None = None
+    zone: str | None = "UTC"
+    """None if training's times had no zone. Format 1 stores none, and means UTC."""
+    offsets: list[float] = []
+    """In seconds. Without a zone, a time with one of these is read on its own clock."""
+
+    TITLE = "time"
+    JSON_TYPES = str, float
+    ALERTS = False  # time always moves on
+
+    @classmethod
+    def block(cls, columns: Sequence[Self]) -> "Times":
+        return Times(columns)
+
+    def show(self, value: float) -> str:
+        return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00")
+
+    def summary(self) -> str:
+        summary = f"{super().summary()} ({', '.join(['trend', *self.parts])})"
+        summary += f" in {self.zone}" if self.zone else ""
+        summary += " on each row's own clock" if self.offsets else ""
+        return summary + ("; read from numbers, which --numerical would keep" if self.unit else "")
+
+    def description(self) -> str:
+        zone = f"one without an offset is in `{self.zone}`" if self.zone else "in local time"
+        return f"A date or time, best written as ISO 8601; {zone}."
+
+    def usual_range(self) -> tuple[float, float]:
+        return self.low - USUAL_MARGIN, self.high + USUAL_MARGIN
+
+
+class Times(Block[TimeColumn]):
+    def __init__(self, columns: Sequence[TimeColumn]) -> None:
+        super().__init__(columns)
+        for zone in filter(None, (column.zone for column in columns)):
+            find_zone(zone)  # so that a zone which this host lacks fails when the model loads
+        self._scale = Scaler(columns, [(c.low, c.high) for c in columns])  # no trend runs on
+        parts = [(PARTS.index(part), j) for j, c in enumerate(columns) for part in c.parts]
+        self._parts = tuple(np.array(parts, np.intp).T)
+
+    def reader(self, column: TimeColumn, notation: Notation) -> Reader:
+        if column.date_order:
+            notation = replace(notation, trained_order=column.date_order)
+        return lambda cell: to_seconds(cell, notation, column)
+
+    def read(
+        self, columns: Sequence[Cells], notation: Notation, values: Floats, details: Floats
+    ) -> None:
+        for j, column in enumerate(self.columns):
+            seconds = plain_times(columns[j], notation, column.zone)
+            if seconds is None:
+                seconds = read_cells(columns[j], self.reader(column, notation))
+            values[j] = seconds
+
+    def number_sources(self) -> Sequence[TimeColumn]:
+        return [*self.columns, *(column for column in self.columns for _ in column.parts)]
+
+    def inputs(self, values: Floats, details: Floats) -> Inputs:
+        trends = self._scale(values)
+        if not self._parts:
+            return {"numbers": trends}
+        return {"numbers": np.concatenate([trends.T, calendar_parts(values.T)[self._parts]]).T}
+
+
+def calendar_parts(seconds: Floats) -> Floats:
+    """Each of `PARTS`, along a new first axis, spread evenly over -2 to 2. NaN stays."""
+    days = np.floor(seconds / DAY)
+    whole_days = days.astype("datetime64[D]")
+    months = whole_days.astype("datetime64[M]")
+    shares = {
+        "month": (months - months.astype("datetime64[Y]")) / _LAST_MONTH,
+        "day": (whole_days - months) / _LAST_DAY,
+        "weekday": (days + 3) % 7 / 6,  # 1970 began on a Thursday
+        "hour": (seconds - days * DAY) / DAY,
+    }
+    parts: Floats = np.array([shares[part] for part in PARTS])
+    return 4 * parts - 2
 
 
 def to_moment(cell: object, notation: Notation) -> datetime | float:
@@ -113,10 +205,6 @@ def from_unit(number: float, unit: TimeUnit) -> float:
         with suppress(ValueError):
             return datetime.fromisoformat(f"{digits[:8]}T{digits[8:] or '00'}Z").timestamp()
     return math.nan
-
-
-def iso(seconds: float) -> str:
-    return str(np.datetime64(round(seconds), "s")).removesuffix("T00:00:00")
 
 
 def _on_the_clock(instant: float, cell: object, column: TimeColumn) -> float:

@@ -1,4 +1,4 @@
-"""Reading a training column of times: the unit of its numbers, and its zone."""
+"""Reading a training column of times, and finding its zone."""
 
 import zoneinfo
 from collections import Counter
@@ -9,12 +9,11 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.metrics import mutual_info_score
 
+from hdenet.cells.arrays import Floats
+from hdenet.cells.zones import DAY, offset_at, offsets_at
+from hdenet.columns import time as times
+from hdenet.columns.time import TimeUnit
 from hdenet.errors import CellError, listing
-from hdenet.model import times
-from hdenet.model.cells import Floats
-from hdenet.model.schema import TimeUnit
-from hdenet.model.zones import DAY, offset_at, offsets_at
-from hdenet_training.data import name_hints
 from hdenet_training.data.raw_column import RawColumn
 
 _N_CHECKED_INSTANTS, _N_DAYS_AHEAD = 1000, 730
@@ -29,43 +28,6 @@ class Times:
     zone: str | None
     unit: TimeUnit | None = None
     offsets: list[float] = field(default_factory=list)
-
-
-def time_unit(name: str, values: Floats, *, is_time: bool = False) -> TimeUnit | None:
-    """The unit in which these numbers are times, if they are. `is_time` is the user's word."""
-    low, high = values.min(), values.max()
-    is_whole = not (values % 1).any()
-    may_be_digits = is_whole and {str(int(low))[:2], str(int(high))[:2]} <= {"19", "20"}
-    if may_be_digits and not any(
-        np.isnan(times.from_unit(value, "digits")) for value in np.unique(values).tolist()
-    ):
-        return "digits"
-    are_serials = not np.isnan([times.from_unit(end, "excel") for end in (low, high)]).any()
-    if are_serials and (is_time or name_hints.is_date(name)) and high >= times.EXCEL_1970:
-        return "excel"
-    unit = unix_unit(values)
-    if unit and (is_time or name_hints.is_time(name)):
-        return unit
-    # Amounts can be as large, and as round, but are not all multiples of 60.
-    if unit and len(np.unique(values)) >= 10 and not (values / times.PER_SECOND[unit] % 60).any():
-        return unit if low / times.PER_SECOND[unit] >= 1e9 else None
-    return None
-
-
-def unix_unit(values: Floats, earliest: float = 1e8, latest: float = 4.1e9) -> TimeUnit | None:
-    """The unit in which all the numbers are Unix times, by default from 1973 to 2099."""
-    for unit, per_second in times.PER_SECOND.items():
-        if earliest <= values.min() / per_second and values.max() / per_second <= latest:
-            return unit
-    return None
-
-
-def from_numbers(values: Floats, unit: TimeUnit, zone: str | None) -> Times:
-    levels, index = np.unique(values, return_inverse=True)
-    seconds = np.array([times.from_unit(level, unit) for level in levels.tolist()])[index]
-    if unit not in times.PER_SECOND:
-        return Times(seconds, zone, unit)
-    return Times(seconds + offsets_at(seconds, zone or "UTC"), zone or "UTC", unit)
 
 
 def from_cells(raw: RawColumn, zone: str | None, labels: Floats, advice: str) -> Times:

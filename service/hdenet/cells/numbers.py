@@ -3,13 +3,15 @@
 import math
 import re
 from collections.abc import Iterable
+from datetime import time, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import cast
 
+from hdenet.cells import durations, units
+from hdenet.cells.notation import PLAIN, DecimalMark, Notation
+from hdenet.cells.units import CURRENCIES
 from hdenet.errors import AmbiguousCellError, CellError, quote
-from hdenet.model.notation import PLAIN, Notation
-from hdenet.model.schema import DecimalMark
 
 MISSING_WORDS = frozenset(
     {"", "?", ".", "-", "--", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "none", "null"}
@@ -19,7 +21,6 @@ MISSING_WORDS = frozenset(
 )
 LARGEST = 1e100
 """Beyond this, squares and ranges overflow."""
-CURRENCIES = "$€£¥₹"
 
 _LONGEST = 400
 _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019\uff0e\uff0d", "-   '.-")
@@ -53,7 +54,9 @@ def to_number(cell: object, notation: Notation = PLAIN) -> float:
     if isinstance(cell, str):
         if is_missing_word(cell, notation):
             return math.nan
-        cell = _parse(cell, notation)
+        cell = _in_unit(cell, notation.unit, notation) if notation.unit else _parse(cell, notation)
+    elif notation.unit and isinstance(cell, timedelta | time):
+        cell = _in_unit(cell, notation.unit, notation)
     elif isinstance(cell, bool) or not isinstance(cell, Real | Decimal):
         raise CellError(f"expected a number, got {quote(cell)}")
     if cell != cell:
@@ -92,6 +95,29 @@ def _match(text: str) -> re.Match[str] | None:
 
 def _reads_two_ways(found: re.Match[str]) -> bool:
     return not found["mark"] and _TWO_WAYS.fullmatch(found["whole"]) is not None
+
+
+def _in_unit(cell: str | timedelta | time, unit: str, notation: Notation) -> float:
+    """A bare number is taken to be in the column's unit, and no other unit ever is."""
+    if unit in durations.FORMS:
+        if (seconds := durations.to_seconds(cell, unit)) is not None:
+            return seconds
+        if isinstance(cell, str) and looks_like_number(cell) and not units.unit_of(cell, ""):
+            return _parse(cell, notation)
+        raise CellError(f"expected a duration such as 2h 50m, or seconds, got {quote(cell)}")
+    if isinstance(cell, str):
+        number, suffix = (cell, "") if looks_like_number(cell) else units.split(cell)
+        if looks_like_number(number):
+            found = units.unit_of(number, suffix)
+            if found and found != unit and units.key(found) != units.key(unit):
+                raise CellError(
+                    f"{quote(cell)} is in {quote(found)}, but the column is in {quote(unit)}; "
+                    "convert it"
+                )
+            return _parse(number, notation)
+        if cell.strip() == unit:  # a unit that was written after an empty cell
+            return math.nan
+    raise CellError(f"expected a number in {quote(unit)}, got {quote(cell)}")
 
 
 def _parse(text: str, notation: Notation) -> float:

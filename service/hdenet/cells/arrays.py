@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from hdenet.cells.notation import Notation
+from hdenet.cells.numbers import LARGEST, is_missing_word, to_number
 from hdenet.errors import CellError
-from hdenet.model.notation import Notation
-from hdenet.model.numbers import LARGEST, is_missing_word, to_number
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -10,11 +10,11 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
 
+from hdenet.cells.arrays import check_length
+from hdenet.cells.notation import PLAIN, Notation
+from hdenet.cells.numbers import is_missing_word, looks_like_number, to_number
+from hdenet.cells.unicode import normalize
 from hdenet.errors import CellError, quote
-from hdenet.model.cells import check_length
-from hdenet.model.notation import PLAIN, Notation
-from hdenet.model.numbers import is_missing_word, looks_like_number, to_number
-from hdenet.model.unicode import normalize
 
 UNKNOWN = -1.0
 """The code of a category that training did not keep."""
@@ -59,9 +59,9 @@ def _ungrouped(category: str) -> str:
 def _spell(cell: object) -> str:
     if isinstance(cell, str):
         text = normalize("NFC", cell.strip())
-        if whole := _WHOLE_WITH_POINT.match(text):
+        if text[-1:] == "0" and (whole := _WHOLE_WITH_POINT.match(text)):
             return whole[0]
-        return text.lower() if text.lower() in _TRUTHS else text
+        return text.lower() if len(text) < 6 and text.lower() in _TRUTHS else text
     if cell is None or (isinstance(cell, Real | Decimal) and cell != cell):
         return ""
     if isinstance(cell, bool | Integral):

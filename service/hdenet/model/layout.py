@@ -1,0 +1,34 @@
+"""Where each column lies in an encoded row: every column's value, and then their details."""
+
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hdenet.columns.base import Block
+from hdenet.model.schema import Schema
+
+
+class Place(NamedTuple):
+    block: Block[Any]
+    values: slice
+    details: slice
+
+
+class Layout:
+    def __init__(self, schema: Schema) -> None:
+        self.schema, self.columns = schema, schema.graph_columns
+        self.places: list[Place] = []
+        start, self.width = 0, len(self.columns)
+        for _, group in groupby(self.columns, type):
+            columns = list(group)
+            values = slice(start, start := start + len(columns))
+            end = self.width + sum(column.n_details for column in columns)
+            self.places.append(Place(columns[0].block(columns), values, slice(self.width, end)))
+            self.width = end
+
+
+def owners(schema: Schema) -> np.ndarray[tuple[int], np.dtype[np.intp]]:
+    """For each number of an encoded row, the index of its column."""
+    columns = np.arange(len(schema.columns))
+    return np.append(columns, columns.repeat([c.n_details for c in schema.graph_columns]))
