@@ -19,7 +19,7 @@ import onnx
 import torch
 
 from benchmarks.serving import bodies
-from benchmarks.workloads import SHAPES, Eager, Workload, table
+from benchmarks.workloads import SERVED, TEXT_WORDS, Eager, Workload, table
 from hdenet import DataWarning, Predictor
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.providers import CPU, open_session
@@ -111,10 +111,15 @@ def graphs() -> Lines:
 def python() -> Lines:
     from catboost import CatBoostClassifier
 
-    for shape, (n_numbers, n_categories) in SHAPES.items():
-        workload, frame = Workload(shape).prepare(), table(n_numbers, n_categories, 3000)
+    for shape in SERVED:
+        workload, frame = Workload(shape).prepare(), table(shape, 3000)
         peer = CatBoostClassifier(verbose=False, allow_writing_files=False)
-        peer.fit(frame.drop(columns="label"), frame["label"], list(frame.filter(like="kind")))
+        peer.fit(
+            frame.drop(columns="label"),
+            frame["label"],
+            list(frame.filter(like="kind")),
+            text_features=[name for name in TEXT_WORDS if name in frame] or None,
+        )
         predictor = Predictor(workload.model)
         for rows, number in ((workload.rows(1), 200), (workload.rows(100_000), 1)):
             pair = (seconds(lambda: m.predict_proba(rows), number, 5) for m in (predictor, peer))  # noqa: B023
@@ -164,24 +169,24 @@ def service() -> Lines:
 def drift() -> Lines:
     from hdenet.model.drift import DriftCounter
 
-    for shape in SHAPES:
+    for shape in SERVED:
         model, values = encoded(Workload(shape), 1000)
         counter, predictions = DriftCounter(model.card, 3600), model.predict(values)
         cost = seconds(lambda: counter.observe(values, predictions), number=30)  # noqa: B023
         yield f"{shape}: drift takes {1e6 * cost / len(values):.2f} µs a row"
 
 
-def training(n_rows: int = 500, shape: tuple[int, int] = SHAPES["narrow"]) -> Lines:
+def training(n_rows: int = 500, shape: str = "narrow") -> Lines:
     with scratch() as folder:
-        table(*shape, n_rows).to_csv(folder / "t.csv", index=False)
+        (frame := table(shape, n_rows)).to_csv(folder / "t.csv", index=False)
         elapsed, megabytes = command(
             "train", folder / "t.csv", "--target", "label", "--out", folder / "m.onnx"
         )
-        yield f"train, {n_rows:,} rows of {sum(shape)} columns: {elapsed:.1f} s, {megabytes:.0f} MB"
+        yield f"train, {n_rows:,} rows of {frame.shape[1] - 1} columns: {elapsed:.1f} s, {megabytes:.0f} MB"
 
 
 PARTS = {part.__name__: part for part in (graphs, python, files, service, drift, training)}
-PARTS["large-training"] = lambda: training(1_000_000, (22, 8))
+PARTS["large-training"] = lambda: training(1_000_000, "long")
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", DataWarning)

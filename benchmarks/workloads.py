@@ -18,6 +18,8 @@ from tests.running import ROOT
 FOLDER = ROOT / ".tools" / "bench"
 N_TRAINING_ROWS = 12_000
 SHAPES = {"narrow": (11, 6), "wide": (140, 0), "categorical": (2, 30), "text": (4, 2)}
+SERVED = list(SHAPES)
+SHAPES["long"] = 22, 8
 """Numerical and categorical columns. `narrow` has the shape of the paper's hotel bookings.
 `text` also has `TEXT_WORDS`: columns of so many words."""
 TEXT_WORDS = {"title": 4, "description": 40}
