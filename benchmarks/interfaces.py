@@ -182,7 +182,8 @@ def training(n_rows: int = 500, shape: str = "narrow") -> Lines:
         elapsed, megabytes = command(
             "train", folder / "t.csv", "--target", "label", "--out", folder / "m.onnx"
         )
-        yield f"train, {n_rows:,} rows of {frame.shape[1] - 1} columns: {elapsed:.1f} s, {megabytes:.0f} MB"
+        size = f"{n_rows:,} rows of {frame.shape[1] - 1} columns"
+        yield f"train, {size}: {elapsed:.1f} s, {megabytes:.0f} MB"
 
 
 PARTS = {part.__name__: part for part in (graphs, python, files, service, drift, training)}
