@@ -10,6 +10,7 @@ from hdenet.model.cell_checks import Encoded
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.examples import background
 from hdenet.model.explanations import N_BACKGROUND_ROWS
+from hdenet.model.extras import Extras
 from tests.running import DEMO, PENGUIN, cli, records
 from tests.tables import planted
 
@@ -35,7 +36,7 @@ def exact_shapley(model, row, k):
 def test_contributions_are_close_to_exact_shapley_values():
     model = CompiledModel.open(DEMO)
     rows = background(model.schema, 25)
-    explained = model.score(Encoded(rows), explained=True)
+    explained = model.score(Encoded(rows), Extras(explain=True))
     found = np.column_stack([explained.explanations.contributions[n] for n in model.encoder.names])
     exact = [exact_shapley(model, row, k) for row, k in zip(rows, explained.chosen, strict=True)]
     assert np.abs(found - exact).mean() < 0.01

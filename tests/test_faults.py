@@ -240,11 +240,17 @@ def test_a_regression_of_another_target_is_refused_and_inspect_says_so_first(fol
 
 
 def test_columns_may_move_until_a_caller_relies_on_their_order(folder, files):
-    with Server(folder, *FAST) as server:
+    def n_logged(key, value):
+        return sum(value in str(entry.get(key)) for entry in server.entries)
+
+    with Server(folder, "--workers", 2, *FAST) as server:
+        eventually(lambda: len(workers_of(server)) == 2)
         publish(server, folder, files["moved"])
+        eventually(lambda: n_logged("version", version(files["moved"])) == 2)
         row = list(PENGUIN.values())[::-1]
         assert server.post("/v1/models/m:predict", json={"instances": [row]}).is_success
         assert "without names" in refusal(server, folder, files["other"])
+        eventually(lambda: n_logged("reason", "without names") == 2)
 
 
 # Reading fails while a file named `fault` exists, as it does while a network disk is away.

@@ -42,6 +42,10 @@ def column_of(cells, name="c"):
         (every("16GB", "8GB"), "GB", 8, 16),
         (every("$5/mo", "$12.50/mo"), "$ /mo", 5, 12.5),
         (every("$5", "$12.50"), "$", 5, 12.5),
+        (every("Rs. 12,345", "Rs. 900"), "Rs.", 900, 12_345),
+        (every("6.4 l/100km", "11 l/100km"), "l/100km", 6.4, 11),
+        (every("20h48", "1,5 h", "30 min"), "h:mm", 1800, 74_880),
+        (every("2:05", "9:59", "1:02:10"), "m:ss", 125, 3730),
         (every("2h 50m", "19h", "45m", "0"), "h:mm", 0, 19 * 3600),
         (every("0 days 02:00:00", "1 days 00:00:30"), "h:mm", 7200, 86_430),
         (every("PT1H30M", "P1DT1S"), "h:mm", 5400, 86_401),
@@ -66,6 +70,12 @@ def test_a_quantity_is_a_number_that_knows_its_unit(cells, unit, low, high):
         every("12A", "14C", "3F"),
         every("< 1 year", "2 years", "3 years", "10+ years"),
         every("16:9", "4:3"),
+        every("3M", "6M", "2Y"),
+        every("2G", "3G", "4G"),
+        every("20s", "30s", "40s"),
+        every("5 May", "6 May", "7 May"),
+        every(*(f"{row}{seat}" for row in range(10, 20) for seat in "ABCD")),
+        every(*(f"{10530 + i}A" for i in range(30))),
         every("18-25 years", "26-35 years"),
     ],
 )
@@ -79,6 +89,7 @@ def test_codes_and_levels_that_look_like_quantities_stay_categories(cells):
         ([f"{v} {u}" for v, u in zip(VALUES, every("kg", "lb"), strict=True)], '"kg", "lb"'),
         (every("5 MW", "300 mW"), '"MW", "mW"'),
         (every("1.2k", "3.5k", "4k", "800"), "bare numbers"),
+        (every("2h 53m", "1h 5m", "45m", "3h", "90"), '"90"'),
         ([*(f"{v} kmpl" for v in VALUES[1:]), "electric"], '"electric"'),
     ],
 )
@@ -193,3 +204,42 @@ def test_a_model_in_another_unit_may_not_replace_one(tmp_path):
         for unit in ("kg", "lb")
     )
     assert 'changes the unit of "w"' in cli("inspect", lb, "--replaces", kg).err
+
+
+@pytest.mark.parametrize("name", Interfaces.NAMES)
+def test_a_duration_far_out_of_range_is_scored_with_a_warning(trips, name):
+    assert "4d 4h is far outside" in getattr(trips, name)([TRIP | {"flight": "100h"}]).warnings
+
+
+@pytest.mark.parametrize(
+    ("text", "high"),
+    [
+        ('a,b,y\n23.4 kmpl,"1,197 CC",u\n19 kmpl,"2,179 CC",v\n', 2179),
+        ("a;b;y\n23,4 kmpl;1.197 CC;u\n19 kmpl;2.179 CC;v\n", 2179),
+    ],
+)
+def test_numbers_with_a_unit_prove_the_decimal_mark(tmp_path, text, high):
+    head, body = text.split("\n", 1)
+    (table := tmp_path / "t.csv").write_text(f"{head}\n{body * 20}")
+    path = trained(table, tmp_path, "y", quick=True)
+    assert [column["high"] for column in inspect(path)["columns"]] == [23.4, high]
+    assert len(cli("predict", path, table).table) == 40
+
+
+def test_a_few_named_levels_stay_classes_and_times_of_day_are_no_target(tmp_path):
+    frame = pd.DataFrame({"x": VALUES, "plan": every("1 month", "6 months", "1 year")})
+    assert inspect(trained(frame, tmp_path, "plan", quick=True))["task"] == "classification"
+    frame["plan"] = [f"{m // 60:02}:{m % 60:02}" for m in MINUTES]
+    assert "holds times of day" in train(frame, tmp_path, "plan")[1].err
+
+
+@pytest.mark.parametrize("y", [pd.to_timedelta(MINUTES, "min"), [f"{m} km" for m in MINUTES]])
+def test_score_reads_its_labels_as_fit_does(y):
+    x = pd.DataFrame({"x": MINUTES})
+    assert HDENetRegressor(n_members=4).fit(x, y).score(x, y) > 0.98
+
+
+def test_percentages_beside_bare_ones_are_an_error():
+    with pytest.raises(DataError, match="mixes percentages with bare numbers"):
+        column_of(every("45%", "12%", "30"))
+    assert column_of(every("45%", "12%", "0.3", "0"))[0].high == 0.45

@@ -101,12 +101,16 @@ def test_ids_and_the_like_stay_out_and_clean_categories_stay_categories():
             order=[f"ORDER {i:06} {rng.integers(10**6)}" for i in range(n)],
             dial=[f"+44 20 {rng.integers(1000, 9999)} {i:04}" for i in range(n)],
             customer_name=people,
+            patient=people,
+            sender=[f"{p} <{p.replace(' ', '.')}@example.org>" for p in people],
+            tags=["|".join(rng.choice(names, 3)) for _ in range(n)],
             region=rng.choice([f"{a} {b}" for a in names[:4] for b in names[4:8]], n),
         )
     )
     assert {name: kind for name, kind in found.items() if " " not in kind} == {
         "review": "text",
         "x": "number",
+        "tags": "text",
         "region": "category",
     }
 
@@ -248,3 +252,16 @@ def test_a_seed_repeats_the_file():
         HDENetClassifier(max_epochs=2).fit(frame[["review"]], frame["y"]) for _ in "ab"
     )
     assert first.predictor_.data == second.predictor_.data
+
+
+def test_a_sentence_that_comes_twice_stays_on_one_side_of_the_split():
+    rng, once = np.random.default_rng(0), reviews(400)["review"]
+    x = pd.DataFrame({"review": [*once, *(once.str.upper() + "!")], "x": rng.normal(size=800)})
+    fitted = HDENetClassifier().fit(x, np.tile(rng.integers(2, size=400), 2))
+    assert fitted.predictor_.card.validation.scores["roc_auc"] < 0.6
+
+
+def test_one_overlong_cell_does_not_stop_training():
+    frame = reviews(100)
+    frame.loc[3, "review"] = "word " * 30_000
+    assert kinds(frame)["review"] == "text"

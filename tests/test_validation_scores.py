@@ -11,8 +11,8 @@ from sklearn import metrics
 
 from hdenet import Predictor
 from hdenet.model.predictions import Predictions
-from hdenet.model.schema import Target
 from hdenet.model.scores import margins, scores
+from hdenet.model.targets import Target
 from tests.fitting import dataset_of
 from tests.running import cli, inspect, train, trained
 from tests.tables import planted

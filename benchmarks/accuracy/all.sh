@@ -13,3 +13,4 @@ run paper-{euclidean,no-router,k2,k4,k6,k8,k10} --official --seeds 1
 run default catboost --seeds 1 --results "$results/times.jsonl"
 python -m benchmarks.accuracy.report "$data" --results "$results"
 python -m benchmarks.accuracy.text "$data/more" --results "$results/text.jsonl"
+python -m benchmarks.accuracy.amounts "$data/more" --results "$results/amounts.jsonl"

@@ -4,15 +4,11 @@ All three fit the same rows on one core. A table that is in the results file is 
 """
 
 import argparse
-import json
-import multiprocessing
-import os
 import statistics
 import time
 import timeit
 import warnings
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +16,7 @@ import pandas as pd
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
+from benchmarks.accuracy.resuming import resumed
 from benchmarks.accuracy.tables import read_index
 from benchmarks.markdown import table
 
@@ -128,25 +125,15 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="folder with index.json and the tables")
     parser.add_argument("--results", type=Path, required=True, help="JSON Lines file to append to")
     options = parser.parse_args()
-    options.results.touch()
-    results = list(map(json.loads, options.results.read_text().splitlines()))
-    done, wanted = {found["table"] for found in results}, []
+    calls = {}
     for name, entry in read_index(options.data).items():
         if entry["text_columns"]:
+            calls[name] = measure, options.data, name, False
             y = pd.read_csv(options.data / f"{name}.csv")["target"]
             # A few rows decide the RMSE of a skewed amount, so its logarithm is tried too.
-            is_skewed = entry["task"] == "regression" and y.min() > 0 and y.skew() > _SKEWED
-            wanted += [(name, False)] * (name not in done)
-            wanted += [(name, True)] * bool(is_skewed and f"{name}, logarithm" not in done)
-
-    os.environ["OMP_NUM_THREADS"] = "1"
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(len(os.sched_getaffinity(0)), context) as pool:
-        for future in as_completed([pool.submit(measure, options.data, *run) for run in wanted]):
-            results.append(future.result())
-            with options.results.open("a") as file:
-                file.write(json.dumps(results[-1]) + "\n")
-    print(report(results))
+            if entry["task"] == "regression" and y.min() > 0 and y.skew() > _SKEWED:
+                calls[f"{name}, logarithm"] = measure, options.data, name, True
+    print(report(resumed(options.results, calls)))
 
 
 if __name__ == "__main__":

@@ -57,5 +57,5 @@ def serving(name: str, workload: Workload) -> Iterator[int]:
             assert process.poll() is None, log.read_text()
             return bool(httpx.get(f"http://127.0.0.1:{port}/v2/health/ready"))
 
-        eventually(is_up, 300)
+        eventually(is_up, 1800)  # CatBoost is fitted at its first start
         yield port

@@ -7,7 +7,7 @@ from typing import get_args
 from hdenet.atomic import check_writable
 from hdenet.cli.options import add_data, add_device
 from hdenet.errors import HdenetError
-from hdenet.model.schema import Task
+from hdenet.model.targets import LossName, Task
 from hdenet_training.data.options import MAX_CLASSES
 from hdenet_training.extra import missing_extra
 from hdenet_training.recipes import SEARCH_SECONDS, Preset, RoutingKind
@@ -39,6 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--task", choices=get_args(Task), help="default: inferred from the target")
     add("--positive", metavar="LABEL", help="of two classes (default: the rarer)")
     add("--threshold", metavar="P", type=float, help="the positive class's cut (default: 0.5)")
+    add("--loss", choices=["auto", *get_args(LossName)], default="auto", help="of a regression")
+    add("--exposure", metavar="COL", help="make the prediction proportional to this column")
+    for way, move in (("increasing", "falls"), ("decreasing", "rises")):
+        meaning = f"the value, or the positive class's probability, never {move} as it grows"
+        add(f"--{way}", metavar="COL", action="append", default=[], help=meaning)
     add("--max-classes", metavar="N", type=int, default=MAX_CLASSES, help="default: %(default)s")
 
     add = parser.add_argument_group("fitting").add_argument

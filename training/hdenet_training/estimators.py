@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hdenet.atomic import replacing
+from hdenet.cells.notation import PLAIN
 from hdenet.errors import TrainingWarning, quote
+from hdenet.model.compiled import CompiledModel
+from hdenet.model.examples import background
+from hdenet.model.labels import read_labels
 from hdenet.model.providers import Device
-from hdenet.model.schema import Label, Task
+from hdenet.model.ranges import USUAL_LEVEL
+from hdenet.model.targets import Label, LossName, Task
 from hdenet.predictor import Predictor
 from hdenet.tables.chunk import Chunk
 from hdenet.tables.frames import as_arrow_table, select_columns
@@ -26,6 +31,7 @@ from hdenet_training.data.columns.codes import EXACT_LIMIT
 from hdenet_training.data.dataset import Dataset, prepare
 from hdenet_training.data.features import GIVEN_TO
 from hdenet_training.data.options import TableOptions
+from hdenet_training.importances import importances
 from hdenet_training.notes import Note
 from hdenet_training.recipes import Preset, RoutingKind
 from hdenet_training.training import FitOptions, train
@@ -35,6 +41,7 @@ _RECIPE_PARAMETERS = (
     *("n_members", "n_layers", "d_hidden", "dropout", "learning_rate", "weight_decay"),
     *("max_epochs", "patience"),
 )
+_N_IMPORTANCE_ROWS = 500
 # As floats, which they become beside a null, long codes would be rounded.
 _WITH_NULLS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
@@ -67,6 +74,10 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         timezone: str | None = None,
         positive: object = None,
         threshold: float | None = None,
+        loss: LossName | Literal["auto"] = "auto",
+        exposure: str | int | None = None,
+        increasing: Sequence[str | int] = (),
+        decreasing: Sequence[str | int] = (),
         time_limit: float | None = None,
         device: Device = "auto",
         random_state: int | np.random.RandomState | None = 0,
@@ -94,6 +105,10 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         self.timezone = timezone
         self.positive = positive
         self.threshold = threshold
+        self.loss = loss
+        self.exposure = exposure
+        self.increasing = increasing
+        self.decreasing = decreasing
         self.time_limit = time_limit
         self.device = device
         self.random_state = random_state
@@ -124,9 +139,13 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
                 table[name], roles[role] = column_or_1d(cells), name
         check_consistent_length(*table.values())
 
-        categorical, numerical, text = (
-            [frame.columns[key] if not isinstance(key, str) else key for key in keys]
-            for keys in (self.categorical, self.numerical, self.text)
+        exposures = [] if self.exposure is None else [self.exposure]
+        categorical, numerical, text, increasing, decreasing, exposures = (
+            [key if isinstance(key, str) else frame.columns[key] for key in _as_list(keys)]
+            for keys in (
+                *(self.categorical, self.numerical, self.text),
+                *(self.increasing, self.decreasing, exposures),
+            )
         )
         # An array's numbers have no names to mark an id or a time, so they are taken as they are.
         unnamed = frame.drop(columns=[*categorical, *numerical, *text], errors="ignore")
@@ -146,6 +165,11 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
             else self.positive,
             threshold=self.threshold,
             timezone=self.timezone,
+            loss=self.loss,
+            exposure=str(exposures[0]) if exposures else None,
+            increasing=increasing,
+            decreasing=decreasing,
+            preset=self.preset,
             classes=classes,
             **roles,  # type: ignore[arg-type]
         )
@@ -164,6 +188,15 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         self.predictor_ = Predictor(trained.data, device=self.device)
         _warn(trained.notes)
         return self
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """How far shuffling each column of X moves the output on made-up rows. They add up to 1."""
+        check_is_fitted(self)
+        model = CompiledModel(self.predictor_.data, "cpu")
+        moves = importances(model, background(model.schema, _N_IMPORTANCE_ROWS))
+        by_name = dict(zip(model.encoder.names, moves / (moves.sum() or 1), strict=True))
+        return np.array([by_name.get(name, 0.0) for name in self._names(self.n_features_in_)])
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `hdenet serve` takes."""
@@ -202,9 +235,11 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
                 np.array(X, object) if is_rows else X, dtype=None, ensure_all_finite=False
             )
         validate_data(self, X, reset=reset, skip_check_array=True)
-        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         frame = X if _is_frame(X) else pd.DataFrame(X).infer_objects()
-        return frame.set_axis(list(names), axis=1)
+        return frame.set_axis(self._names(X.shape[1]), axis=1)
+
+    def _names(self, n_columns: int) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [f"x{j}" for j in range(n_columns)]))
 
 
 class HDENetClassifier(ClassifierMixin, _HDENet):  # type: ignore[misc]
@@ -234,6 +269,24 @@ class HDENetRegressor(RegressorMixin, _HDENet):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         frame = self._frame(X, reset=False)
         return self.predictor_.predict(frame)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R2. Labels with a unit, and durations, are read as `fit` reads them."""
+        check_is_fitted(self)
+        if (target := self.predictor_.card.table.target).unit:
+            y = read_labels(target, select_columns({"y": column_or_1d(y)}, ["y"])[0], PLAIN)
+        return float(super().score(X, y, sample_weight))
+
+    def predict_interval(
+        self, X: Any, level: float = USUAL_LEVEL
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each row's low and high end."""
+        frame = self._frame(X, reset=False)
+        return self.predictor_.predict_interval(frame, level)
+
+
+def _as_list(keys: Any) -> list[Any]:
+    return [keys] if isinstance(keys, str | int) else list(keys)
 
 
 def _is_frame(X: Any) -> bool:

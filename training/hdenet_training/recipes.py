@@ -56,6 +56,8 @@ class Recipe:
     """Pulls a number's nodes to the origin, where they stay unless the rows need them."""
     column_lasso: float = 0.0
     """Does the same for whole columns, through their scales."""
+    interval_pull: float = 0.0
+    """How much the quantiles' loss shapes the hidden layers, beside the value's."""
     restraints: tuple[Restraint, ...] = (Restraint(),)
     """Members take these in turn, and the validation rows decide each kind's weight."""
     anneal: bool = False
@@ -115,6 +117,7 @@ _FOR_REGRESSION: dict[str, Any] = {
     "routings": (*DEFAULT.routings, "periodic"),
     "n_bins": 48,
     "dropout": 0.0,
+    "interval_pull": 0.5,
 }
 
 

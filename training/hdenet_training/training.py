@@ -9,11 +9,14 @@ import torch
 
 from hdenet.model.predictions import Predictions
 from hdenet.model.providers import Device
+from hdenet.model.ranges import USUAL_LEVEL
 from hdenet.model.schema import Card, Validation
 from hdenet.model.scores import baseline_scores, margins, scores
-from hdenet_training.compiler.export import export, predict
+from hdenet.model.targets import Target
+from hdenet_training.compiler.export import decoded, export, predict
 from hdenet_training.data.dataset import Dataset, Rows
 from hdenet_training.data.splits import ALWAYS_TRAINED
+from hdenet_training.intervals import calibration
 from hdenet_training.network.deadline import Deadline
 from hdenet_training.network.examples import Examples
 from hdenet_training.network.fitting import Fit, OnEpoch, fit
@@ -23,9 +26,9 @@ from hdenet_training.notes import Note
 from hdenet_training.prediction_mix import prediction_mix
 from hdenet_training.recipes import SEARCH_SECONDS, Preset, Recipe, recipe_for
 from hdenet_training.text.learning import learn_text
+from hdenet_training.verdicts import verdicts
 
 _MOST_FOLDS = 4
-_USEFUL_LOSS_SHARE = 0.995
 _BY_TIME = "the latest by --time, scored by a model of the earlier rows alone"
 
 
@@ -85,6 +88,11 @@ def train(dataset: Dataset, options: FitOptions, on_epoch: OnEpoch = lambda *_: 
 
     dataset, schema = shipped.dataset, shipped.dataset.schema
     rows, predictions = scored.rows, scored.predictions
+    if schema.target.ranges:
+        reaches = calibration(predictions, rows)
+        schema = schema.model_copy(update={"target": _calibrated(schema.target, reaches)})
+        predictions.target = _calibrated(predictions.target, reaches)
+    _add_usual_interval(predictions)
     validation = Validation(
         method=scored.method,
         n_rows=len(rows),
@@ -96,6 +104,7 @@ def train(dataset: Dataset, options: FitOptions, on_epoch: OnEpoch = lambda *_: 
     tested: dict[str, Any] = {}
     if test := dataset.test:
         found = predict(shipped.networks, schema, test.values)
+        _add_usual_interval(found)
         tested["test_scores"] = scores(found, test.labels, test.weights)
         tested["test_margins"] = margins(found, test.labels, test.weights, test.groups)
     card = Card(
@@ -108,7 +117,7 @@ def train(dataset: Dataset, options: FitOptions, on_epoch: OnEpoch = lambda *_: 
         **tested,
     )
     data = export(shipped.networks, card, dataset.rows.values)
-    notes = _verdict(validation, options)
+    notes = verdicts(validation, predictions, rows, has_time_limit=bool(options.time_limit))
     return Trained(data, card, shipped.fits, dataset.rows, rows, predictions, notes)
 
 
@@ -146,17 +155,18 @@ def _fit(dataset: Dataset, options: FitOptions, seconds: float, on_epoch: OnEpoc
         found.network.scale_outputs(share)
     outputs = outputs.T
     raw = outputs.softmax(dim=1) if schema.target.classes else outputs
-    predictions = Predictions.of(schema.target, raw.numpy())
+    rows = dataset.rows[is_validation]
+    predictions = decoded(schema, raw.numpy(), rows.values)
     fits = [found for found, _ in blend]
-    return _Fitted(fits, dataset, dataset.rows[is_validation], predictions, method)
+    return _Fitted(fits, dataset, rows, predictions, method)
 
 
-def _verdict(validation: Validation, options: FitOptions) -> list[Note]:
-    loss = "log_loss" if "log_loss" in validation.scores else "rmse"
-    if validation.scores[loss] <= _USEFUL_LOSS_SHARE * validation.baseline[loss]:
-        return []
-    text = "On the validation rows the model is no better than the baseline"
-    if not options.time_limit:
-        return [Note(f"{text}.", is_warning=True)]
-    cures = (f"a longer {name} may help." for name in ("--time-limit", "time_limit"))
-    return [Note(f"{text};", True, *cures)]
+def _calibrated(target: Target, reaches: dict[str, object]) -> Target:
+    return target.model_copy(
+        update={"ranges": target.ranges and target.ranges.model_copy(update=reaches)}
+    )
+
+
+def _add_usual_interval(predictions: Predictions) -> None:
+    if (ranges := predictions.target.ranges) and ranges.has(USUAL_LEVEL):
+        predictions.add_interval(USUAL_LEVEL)

@@ -7,15 +7,22 @@ from urllib.parse import parse_qsl
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from hdenet.cells.notation import PLAIN, DateOrder, DecimalMark, Notation
-from hdenet.errors import HdenetError, listing, quote
+from hdenet.errors import HdenetError, quote
+from hdenet.model.extras import Extras
 from hdenet.model.names import nearest
-from hdenet.model.schema import Label
+from hdenet.model.targets import Label
 
 
 class PredictQuery(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     explain: bool = Field(default=False, description="Add each column's contribution.")
+    interval: float | None = Field(
+        default=None, description="Add a regression's interval at this level, from 0.5 to 0.99."
+    )
+    threshold: float | None = Field(
+        default=None, description="The positive class's cut, in place of the model's own."
+    )
     on_error: Literal["request", "row"] = Field(
         default="request",
         description="With `row`, good rows are scored and a bad row's place holds its error.",
@@ -30,6 +37,10 @@ class PredictQuery(BaseModel):
     @classmethod
     def _in_any_case(cls, value: Any) -> Any:
         return value.lower() if isinstance(value, str) else value
+
+    @functools.cached_property
+    def extras(self) -> Extras:
+        return Extras(self.explain, self.interval, self.threshold)
 
     @functools.cached_property
     def notation(self) -> Notation:
@@ -47,7 +58,7 @@ def parse_query(query_string: bytes) -> PredictQuery:
     if error["type"] != "extra_forbidden":
         raise HdenetError(f"the query's {name} is {quote(error['input'])}: {error['msg']}")
     near = nearest(name, known)
-    hint = f"the nearest name is {quote(near)}" if near else f"it takes {listing(known)}"
+    hint = f"the nearest name is {quote(near)}" if near else f"it takes {', '.join(known)}"
     raise HdenetError(f"the query has no parameter {quote(name)} ({hint})")
 
 
@@ -72,6 +83,8 @@ class Classification(_Scored):
 
 class Regression(_Scored):
     value: float
+    low: float | None = Field(default=None, description="Only with `interval`.")
+    high: float | None = None
 
 
 class FailedRow(BaseModel):

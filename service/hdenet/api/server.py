@@ -18,6 +18,7 @@ from uvicorn.supervisors import Multiprocess
 
 from hdenet.api.app import build_app
 from hdenet.api.connection import IDLE_SECONDS, Connection
+from hdenet.api.reply import PIECE_BYTES
 from hdenet.errors import HdenetError
 from hdenet.serving import logs, memory
 from hdenet.serving.helper_process import HelperProcess
@@ -149,4 +150,6 @@ def _bind(settings: Settings) -> socket.socket:
             f"cannot listen on {settings.host}:{settings.port}: {reason}{advice}"
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_NOTSENT_LOWAT"):  # or megabytes in the kernel hide a reader's headway
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, PIECE_BYTES // 2)
     return listener

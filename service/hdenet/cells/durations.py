@@ -35,6 +35,9 @@ _ISO_UNITS = "y", "mo", "w", "d", "h", "m", "s"
 _CLOCK = re.compile(
     r"(\d\d?)(?::([0-5]\d)(?::([0-5]\d(?:[.,]\d{1,9})?))?)? ?(?:([ap])\.?m\.?)?", re.IGNORECASE
 )
+_CODE = re.compile(r"\s*[\d.]+ ?[A-GI-Z]\s*")  # 3M may be months or millions, and 7D a seat
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d\d? ?[a-z])")
+_HOURS_AND_MINUTES = re.compile(r"\d+ ?h ?[0-5]\d")
 _LONGEST = 80
 
 
@@ -44,9 +47,10 @@ def to_seconds(cell: object, form: str = HOURS_FIRST) -> float | None:
         return cell.total_seconds()
     if isinstance(cell, time):
         return on_the_clock(cell)
-    if not isinstance(cell, str) or len(cell) > _LONGEST:
+    if not isinstance(cell, str) or len(cell) > _LONGEST or _CODE.fullmatch(cell):
         return None
-    text = " ".join(cell.lower().split())
+    text = _DECIMAL_COMMA.sub(".", " ".join(cell.lower().split()))
+    text += "m" * bool(_HOURS_AND_MINUTES.fullmatch(text))
     if found := _SIGNED_DAYS.fullmatch(text):
         rest = _unsigned(found[2], form) if _COLONS.fullmatch(found[2]) else None
         if rest is not None:
@@ -80,6 +84,7 @@ def on_the_clock(cell: object) -> float | None:
 
 
 def written(seconds: float) -> str:
+    seconds = float(seconds)
     parts, rest = [], round(abs(seconds), 6)
     for name in "dhm":
         count, rest = divmod(rest, SECONDS[name])

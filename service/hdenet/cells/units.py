@@ -12,10 +12,14 @@ Unit: TypeAlias = str
 CURRENCIES = "$€£¥₹"
 
 _LETTER = r"(?:[^\W\d_]|[°′″℃℉])"
-_WORD = rf"{_LETTER}(?:{_LETTER}|[/·^.]|[23](?!\d))*"
+_WORD = rf"{_LETTER}(?:{_LETTER}|/\d*|[·^.]|[23](?!\d))*"
 _QUANTITY = re.compile(
     rf"(?P<number>[^\w]{{0,4}}(?:\d[\d,.'’\s]*?)(?:[eE][+-]?\d+)?(?:\s?[%{CURRENCIES}])?)"
     rf"\s*(?P<suffix>/?\s?{_WORD}(?:\s{_WORD}){{0,2}}|\")"
+)
+_MONEY = re.compile(
+    r"(?P<code>(?i:usd|eur|gbp|inr|chf|cad|aud|jpy|cny|brl|mxn|pln|sek|nok|dkk|zar|rs\.?|kr\.?))"
+    r"\s?(?P<number>-?\d[\d,.'’\s]*)"
 )
 _SIGN = re.compile(f"[%{CURRENCIES}]")
 _LONGEST = 60
@@ -26,8 +30,12 @@ _SYNONYMS = {'"': "in", "inch": "in", "inche": "in", "feet": "ft", "foot": "ft",
 
 
 def split(text: str) -> tuple[str, str]:
-    """What may be a number, and the words after it, if there are any."""
-    found = _QUANTITY.fullmatch(text.strip()) if len(text) <= _LONGEST else None
+    """What may be a number, and the words after it or the currency code before it."""
+    if len(text) > _LONGEST:
+        return text, ""
+    if found := _MONEY.fullmatch(text.strip()):
+        return found["number"], found["code"]
+    found = _QUANTITY.fullmatch(text.strip())
     return (found["number"], " ".join(found["suffix"].split())) if found else (text, "")
 
 

@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 from hdenet.cells.durations import FORMS
 from hdenet.columns.base import Column
 from hdenet.errors import listing, percent, quote
-from hdenet.model.schema import Card, Target
+from hdenet.model.ranges import USUAL_LEVEL
+from hdenet.model.schema import Card
+from hdenet.model.targets import Target
 
 Scores = Mapping[str, float]
 
@@ -23,6 +25,10 @@ SCORE_NAMES = {
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R2",
+    "relative_error": "relative error",
+    "bias": "bias",
+    "cover": "interval cover",
+    "width": "interval width",
 }
 _SKIPPED = {
     "title": ("line", " above the header"),
@@ -69,7 +75,9 @@ def score_text(value: float | None, margin: float | None = None, like: float | N
     return " ± ".join(f"{round(x, n_decimals):z,.{max(0, n_decimals)}f}" for x in shown)
 
 
-def score_table(columns: Mapping[str, Scores], margins: Mapping[str, Scores]) -> str:
+def score_table(
+    columns: Mapping[str, Scores], margins: Mapping[str, Scores], level: float | None = USUAL_LEVEL
+) -> str:
     """A column without `margins` of its own gets the digits of the first."""
     first = margins[next(iter(columns))]
     rows = [
@@ -86,6 +94,10 @@ def score_table(columns: Mapping[str, Scores], margins: Mapping[str, Scores]) ->
     legend = "± is the margin of a 95% confidence interval."
     if not first:
         legend = "The margins are unknown: the rows or groups are too few, or the file is older."
+    if "bias" in (shown := next(iter(columns.values()))):
+        legend += "\n  Relative error and bias are shares of the labels' total."
+    if "cover" in shown:
+        legend += f"\n  The interval's level is {level:g}."
     return f"{aligned([['', *columns], *rows])}\n  {legend}"
 
 
@@ -112,6 +124,8 @@ def target_summary(target: Target) -> str:
     if target.positive is not None:
         positive = quote(target.classes[target.positive])
         summary += f"; {positive} is positive, from a probability of {target.threshold:g}"
+    for way, names in (("fall", target.increasing), ("rise", target.decreasing)):
+        summary += f"; it cannot {way} with {listing(names)}" if names else ""
     return summary + "."
 
 

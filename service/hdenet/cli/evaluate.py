@@ -2,77 +2,102 @@
 
 import argparse
 import json
-from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from hdenet.cells.arrays import cell_of
-from hdenet.cli.display import aligned, baseline_name, count, say, score_table
-from hdenet.cli.options import add_data, add_device, add_model
-from hdenet.cli.streaming import scored_chunks
-from hdenet.errors import DataError, Problem, listing, quote
+from hdenet.cli import comparing, segments
+from hdenet.cli.display import aligned, baseline_name, count, score_table
+from hdenet.cli.labelled import read_labelled
+from hdenet.cli.options import add_data, add_device, add_interval, add_model, add_threshold
+from hdenet.errors import HdenetError, quote
+from hdenet.model import names
 from hdenet.model.compiled import CompiledModel
-from hdenet.model.labels import read_labels
-from hdenet.model.predictions import Predictions, label_text
+from hdenet.model.extras import Extras
+from hdenet.model.predictions import label_text
+from hdenet.model.ranges import USUAL_LEVEL
 from hdenet.model.scores import baseline_scores, confusion, margins, scores
-
-_MOST_UNSEEN = 0.25
+from hdenet.model.targets import Target
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_data(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add = parser.add_argument
+    add("--against", metavar="OLD.onnx", type=Path, help="compare with this model, row for row")
+    add("--by", metavar="COL", help="also score each group of this column")
+    add("--weight", metavar="COL", help="each row's weight")
+    add_interval(parser, f"whose cover and width to report (default: {USUAL_LEVEL})")
+    add_threshold(parser)
+    add("--json", action="store_true", help="print JSON")
     add_device(parser)
     parser.set_defaults(strict=False)
 
 
 def run(options: argparse.Namespace) -> None:
     model = CompiledModel.open(options.model, options.device)
-    target = model.schema.target
-    pieces, first_unseen = [], ""
-    for chunk, scored in scored_chunks(model, options, [target.name]):
-        tokens = chunk.notation.na_tokens | set(model.schema.na_tokens)
-        with chunk.placing_errors():
-            cells = chunk.select([target.name])[0]
-            labels = read_labels(target, cells, replace(chunk.notation, na_tokens=tokens))
-        if target.classes and not first_unseen and len(target.classes) in labels:
-            row = int(np.argmax(labels == len(target.classes)))
-            problem = (
-                f"{quote(cell_of(cells, row))} is not among the classes {listing(target.classes)}"
-            )
-            first_unseen = chunk.describe(Problem(row, target.name, problem))
-        pieces.append((labels, scored.outputs, scored.chosen))
-    labels, outputs, chosen = map(np.concatenate, zip(*pieces, strict=True))
-    known = ~np.isnan(labels)
-    if not known.any():
-        raise DataError("the table has no labelled rows to evaluate on")
-    if not known.all():
-        say(f"Skipped {count(int((~known).sum()), 'row')} with no label.")
-    labels, predictions = labels[known], Predictions(target, outputs[known], chosen[known])
-    if first_unseen:
-        n_unseen = int((labels == len(target.classes)).sum())
-        share = f"{n_unseen:,} of {count(len(labels), 'row')}"
-        if n_unseen > _MOST_UNSEEN * len(labels):
-            raise DataError(
-                f"{first_unseen}; with {share} so, the labels must be written otherwise"
-            )
-        say(f"Warning: the model has no class for {share}, which count as errors; {first_unseen}")
+    target, level = model.schema.target, options.interval
+    if level is None and _has_interval(target, USUAL_LEVEL):
+        level = USUAL_LEVEL
+    models = [(model, Extras(interval=level, threshold=options.threshold))]
+    if options.against:
+        old = CompiledModel.open(options.against, options.device)
+        _check_comparable(target, old.schema.target, options.threshold)
+        old_level = level if level and _has_interval(old.schema.target, level) else None
+        models.append((old, Extras(interval=old_level, threshold=options.threshold)))
+    table = read_labelled(models, options)
+    (predictions, labels), weights = table.scored[0], table.weights
 
-    found, baseline = scores(predictions, labels), baseline_scores(target, labels)
-    spread = margins(predictions, labels)
-    matrix = confusion(predictions, labels).astype(int).tolist() if target.classes else None
+    found = scores(predictions, labels, weights)
+    result: dict[str, Any] = {"n_rows": len(labels), **found}
+    result["baseline"] = baseline_scores(target, labels, weights)
+    result["margins"] = margins(predictions, labels, weights)
+    if level:
+        result["interval"] = level
+    if target.classes:
+        matrix = confusion(predictions, labels, weights)
+        matrix = matrix if options.weight else matrix.astype(int)
+        result |= {"classes": target.classes, "confusion_matrix": matrix.tolist()}
+    if options.by:
+        groups = segments.group_names(table.groups, table.notation)
+        result["by"] = segments.by_group(groups, predictions, labels, weights)
+    if options.against:
+        result["against"] = comparing.compare(table.scored[0], table.scored[1], weights)
     if options.json:
-        result: dict[str, object] = {"n_rows": len(labels), **found, "baseline": baseline}
-        result["margins"] = spread
-        if matrix:
-            result |= {"classes": target.classes, "confusion_matrix": matrix}
         print(json.dumps(result, indent=2))
         return
-    print(f"Scores on {count(len(labels), 'row')}:")
-    print(score_table({"model": found, baseline_name(target.task): baseline}, {"model": spread}))
-    if matrix:
-        names = list(map(label_text, target.classes))
-        rows = [[name, *counts] for name, counts in zip([*names, "(other)"], matrix, strict=False)]
+
+    weighted = f", weighted by {quote(options.weight)}" if options.weight else ""
+    print(f"Scores on {count(len(labels), 'row')}{weighted}:")
+    columns = {"model": found, baseline_name(target.task): result["baseline"]}
+    print(score_table(columns, {"model": result["margins"]}, level))
+    if target.classes:
         print("Confusion matrix (a row for each actual class, a column for each predicted one):")
-        print(aligned([["", *names], *rows]))
+        print(_matrix(target, result["confusion_matrix"]))
+    if options.by:
+        print(f"By group:\n{segments.summary(options.by, result['by'], predictions)}")
+    if options.against:
+        print(comparing.summary(result["against"], found))
+
+
+def _has_interval(target: Target, level: float) -> bool:
+    return target.ranges is not None and target.ranges.has(level)
+
+
+def _check_comparable(new: Target, old: Target, threshold: float | None) -> None:
+    if new.task != old.task or names.squash(new.name) != names.squash(old.name):
+        raise HdenetError(
+            f"the models cannot be compared: one is a {new.task} of {quote(new.name)}, and the "
+            f"other a {old.task} of {quote(old.name)}"
+        )
+    positives = {None if t.positive is None else t.classes[t.positive] for t in (new, old)}
+    if threshold is not None and len(positives) > 1:
+        raise HdenetError("--threshold cannot apply to both models: their positive classes differ")
+
+
+def _matrix(target: Target, matrix: list[list[float]]) -> str:
+    labels = list(map(label_text, target.classes))
+    rows = [
+        [label, *(n if isinstance(n, int) else f"{n:.6g}" for n in counts)]
+        for label, counts in zip([*labels, "(other)"], matrix, strict=False)
+    ]
+    return aligned([["", *labels], *rows])

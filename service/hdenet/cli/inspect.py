@@ -34,6 +34,8 @@ def run(options: argparse.Namespace) -> None:
     print(f"{options.model}: version {model.version}, format {model.format}")
     print(f"Preset {card.preset}, seed {card.seed}, {count(card.n_rows, 'row')}.")
     print(target_summary(card.table.target))
+    if card.table.target.loss:
+        print(f"Loss: {card.table.target.loss}.")
     print("Columns:")
     print(column_table(card.table.columns, card.left_out))
     print(validation_summary(card))

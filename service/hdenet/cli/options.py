@@ -18,6 +18,16 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", choices=get_args(Device), default="auto")
 
 
+def add_interval(parser: argparse.ArgumentParser, use: str) -> None:
+    meaning = f"the level, from 0.5 to 0.99, of an interval {use}"
+    parser.add_argument("--interval", metavar="LEVEL", type=float, help=meaning)
+
+
+def add_threshold(parser: argparse.ArgumentParser) -> None:
+    meaning = "the positive class's cut (default: the model's own)"
+    parser.add_argument("--threshold", metavar="P", type=float, help=meaning)
+
+
 def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "data", metavar="DATA", help="CSV, TSV, xlsx, Parquet, JSON or JSON Lines; - for stdin"

@@ -8,10 +8,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from hdenet.atomic import replacing
-from hdenet.cli.options import add_data, add_device, add_model
+from hdenet.cli.options import add_data, add_device, add_interval, add_model, add_threshold
 from hdenet.cli.streaming import scored_chunks
 from hdenet.errors import HdenetError, quote
 from hdenet.model.compiled import CompiledModel
+from hdenet.model.extras import Extras
 from hdenet.tables.results import result_table
 from hdenet.tables.writing import as_arrow, writer_for
 
@@ -25,6 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--keep", metavar="COL", action="append", default=[], help="copy a column; repeat for more")
     add("--explain", action="store_true", help="add each column's contribution")
+    add_interval(parser, "to add as the columns low and high")
+    add_threshold(parser)
     add("--strict", action="store_true", help="refuse the values that would get a warning")
     add(
         "--on-error",
@@ -51,7 +54,8 @@ def run(options: argparse.Namespace) -> None:
 def _tables(model: CompiledModel, options: argparse.Namespace) -> Iterator[pa.Table]:
     keep = list(dict.fromkeys(options.keep))
     keep_going = options.on_error == "row"
-    chunks = scored_chunks(model, options, keep, explained=options.explain, keep_going=keep_going)
+    extras = Extras(options.explain, options.interval, options.threshold)
+    chunks = scored_chunks(model, options, keep, extras, keep_going=keep_going)
     for chunk, predictions in chunks:
         table = result_table(predictions, with_errors=keep_going, describe=chunk.describe)
         for i, (name, cells) in enumerate(zip(keep, chunk.select(keep), strict=True)):

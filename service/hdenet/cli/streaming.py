@@ -13,6 +13,7 @@ from hdenet.cli.display import count, say, say_skipped
 from hdenet.cli.options import read_options
 from hdenet.errors import Problem
 from hdenet.model.compiled import CompiledModel
+from hdenet.model.extras import Extras
 from hdenet.model.predictions import Predictions
 from hdenet.tables.chunk import Chunk
 from hdenet.tables.reading import open_source, read_chunks
@@ -22,11 +23,12 @@ def scored_chunks(
     model: CompiledModel,
     options: argparse.Namespace,
     also: Sequence[str],
+    extras: Extras,
     *,
-    explained: bool = False,
     keep_going: bool = False,
 ) -> Iterator[tuple[Chunk, Predictions]]:
     """`also` names columns that are needed besides the model's."""
+    extras.check(model.schema.target)
     encoder = model.encoder
     expected = list(dict.fromkeys([*encoder.names, *also]))
     reading = replace(read_options(options, expected), keep_going=keep_going)
@@ -40,7 +42,7 @@ def scored_chunks(
         with tqdm(total=size, unit="B", unit_scale=True, delay=1, leave=False) as progress:
             for chunk in read_chunks(file, reading):
                 with chunk.placing_errors():
-                    columns = chunk.select(expected)[: len(encoder.names)]
+                    columns = chunk.select(encoder.names)
                     encoded = encoder.encode(
                         columns,
                         chunk.notation,
@@ -48,7 +50,7 @@ def scored_chunks(
                         keep_going=keep_going,
                         failed=chunk.failed,
                     )
-                pending.append((chunk, scorer.submit(model.score, encoded, explained=explained)))
+                pending.append((chunk, scorer.submit(model.score, encoded, extras)))
                 n_rows += chunk.n_rows
                 skipped.update(chunk.skipped)
                 n_failed += len(encoded.errors)

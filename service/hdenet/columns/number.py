@@ -5,12 +5,23 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal, Self
 
+import numpy as np
+
 from hdenet.cells import durations
-from hdenet.cells.arrays import Cells, Floats, packed, plain_numbers, read_numbers, without_tokens
+from hdenet.cells.arrays import (
+    REFUSED,
+    Cells,
+    Floats,
+    packed,
+    plain_numbers,
+    read_numbers,
+    without_tokens,
+)
 from hdenet.cells.notation import DecimalMark, Notation
 from hdenet.cells.numbers import to_number
 from hdenet.cells.units import Unit, unit_change
 from hdenet.columns.base import Block, Column, Inputs, Measure, Reader, Scaler, chained
+from hdenet.errors import CellError, quote
 
 
 class NumberColumn(Measure):
@@ -18,6 +29,7 @@ class NumberColumn(Measure):
     marks: dict[DecimalMark, DecimalMark] = {}
     """For each separator that training had to interpret, the decimal mark it was read by."""
     unit: Unit | None = None
+    is_exposure: bool = False
 
     TITLE = "numerical"
     JSON_TYPES = float, str
@@ -36,12 +48,14 @@ class NumberColumn(Measure):
     def summary(self) -> str:
         if self._is_duration:
             return f"{super().summary()}; durations, which a bare number gives in seconds"
-        return super().summary() + (f" in the unit {self.unit}" if self.unit else "")
+        unit = f" in the unit {self.unit}" if self.unit else ""
+        return super().summary() + unit + "; the exposure" * self.is_exposure
 
     def description(self) -> str:
         if self._is_duration:
             return f"A duration such as `2h 50m`, or seconds; {super().summary()} in training."
         unit = f" of `{self.unit}`, with or without that unit" if self.unit else ""
+        unit += ", above 0, to which the prediction is proportional" * self.is_exposure
         return f"A number{unit}; {self.low:g} to {self.high:g} in training."
 
     def example(self) -> str | float:
@@ -56,6 +70,8 @@ class NumberColumn(Measure):
     def change_from(self, old: Column) -> str | None:
         if not isinstance(old, NumberColumn):
             return "type"
+        if self.is_exposure and not old.is_exposure:  # which may no longer be missing or 0
+            return "role"
         return "unit" if unit_change(old.unit, self.unit) else None
 
     def notation(self, notation: Notation) -> Notation:
@@ -74,15 +90,19 @@ class Numbers(Block[NumberColumn]):
     def __init__(self, columns: Sequence[NumberColumn]) -> None:
         super().__init__(columns)
         self._scale = Scaler(columns, [column.usual_range() for column in columns])
+        self._exposure = next((j for j, column in enumerate(columns) if column.is_exposure), None)
 
     def reader(self, column: NumberColumn, notation: Notation) -> Reader:
-        return partial(to_number, notation=column.notation(notation))
+        return partial(
+            to_exposure if column.is_exposure else to_number, notation=column.notation(notation)
+        )
 
     def read(
         self, columns: Sequence[Cells], notation: Notation, values: Floats, details: Floats
     ) -> None:
         for j, column in enumerate(self.columns):
             values[j] = read_numbers(columns[j], column.notation(notation))
+        self._refuse_bad_exposures(values)
 
     def read_lists(
         self,
@@ -100,6 +120,20 @@ class Numbers(Block[NumberColumn]):
         else:
             found = without_tokens(found, notation) if notation.na_tokens else found
             values[:] = found.reshape(values.shape)
+            self._refuse_bad_exposures(values)
 
     def inputs(self, values: Floats, details: Floats) -> Inputs:
         return {"numbers": self._scale(values)}
+
+    def _refuse_bad_exposures(self, values: Floats) -> None:
+        if self._exposure is not None:
+            exposures = values[self._exposure]
+            exposures[~(exposures > 0)] = REFUSED
+
+
+def to_exposure(cell: object, notation: Notation) -> float:
+    (exposure,) = without_tokens(np.array([to_number(cell, notation)]), notation).tolist()
+    if not exposure > 0:
+        got = quote(cell) if exposure == exposure else "a missing cell"
+        raise CellError(f"an exposure must be a number above 0, not {got}")
+    return float(exposure)

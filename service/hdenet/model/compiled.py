@@ -16,6 +16,7 @@ from hdenet.model.cell_checks import Encoded
 from hdenet.model.encoding import Encoder
 from hdenet.model.examples import background
 from hdenet.model.explanations import explain
+from hdenet.model.extras import NO_EXTRAS, Extras
 from hdenet.model.inputs import InputMaker
 from hdenet.model.predictions import Predictions
 from hdenet.model.providers import Device
@@ -40,7 +41,8 @@ class CompiledModel:
         self.encoder = Encoder(self.schema)
         self.inputs = InputMaker(self.encoder.layout)
         self.session.use(device, self.made_up_inputs)
-        self.predict(np.full((1, self.encoder.layout.width), np.nan))  # the first run allocates
+        self._exposure = self.schema.exposure_position
+        self._n_outputs = self.session.run(self.made_up_inputs(1), 1).shape[1]  # also warms it up
 
     @classmethod
     def open(cls, path: Path, device: Device = "auto") -> "CompiledModel":
@@ -53,31 +55,36 @@ class CompiledModel:
         return self.inputs(values)
 
     def predict(self, values: Floats) -> Predictions:
-        target = self.schema.target
+        exposures = None if self._exposure is None else values[:, self._exposure]
         if 0 < len(values) <= _SLAB_ROWS:
-            return Predictions.of(target, self.session.run(self.inputs(values), len(values)))
-        raw = np.empty((len(values), len(target.classes) or 1), np.float32)
-        for start in range(0, len(values), _SLAB_ROWS):
-            slab = values[start : start + _SLAB_ROWS]
-            raw[start : start + _SLAB_ROWS] = self.session.run(self.inputs(slab), len(slab))
-        return Predictions.of(target, raw)
+            raw = self.session.run(self.inputs(values), len(values))
+        else:
+            raw = np.empty((len(values), self._n_outputs), np.float32)
+            for start in range(0, len(values), _SLAB_ROWS):
+                slab = values[start : start + _SLAB_ROWS]
+                raw[start : start + _SLAB_ROWS] = self.session.run(self.inputs(slab), len(slab))
+        return Predictions.of(self.schema.target, raw, exposures)
 
-    def score(self, encoded: Encoded, *, explained: bool = False) -> Predictions:
-        return self.complete(self.predict(encoded.values), encoded, explained=explained)
+    def score(self, encoded: Encoded, extras: Extras = NO_EXTRAS) -> Predictions:
+        extras.check(self.schema.target)
+        return self.complete(self.predict(encoded.values), encoded, extras)
 
     def complete(
         self,
         predictions: Predictions,
         encoded: Encoded,
-        *,
-        explained: bool,
+        extras: Extras,
         checkpoint: Callable[[], None] | None = None,
     ) -> Predictions:
-        """Add explanations and warnings, and give the rows that failed their places back.
+        """Add checked `extras` and the warnings, and give the rows that failed their places back.
 
         `checkpoint` is called often while explaining, and may raise to give up.
         """
-        if explained:
+        if extras.threshold is not None:
+            predictions.apply_threshold(extras.threshold)
+        if extras.interval is not None:
+            predictions.add_interval(extras.interval)
+        if extras.explain:
 
             def outputs_of(rows: Floats) -> Any:
                 if checkpoint:

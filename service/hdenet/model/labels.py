@@ -17,7 +17,7 @@ from hdenet.cells.notation import Notation
 from hdenet.cells.numbers import is_missing_word, to_number
 from hdenet.errors import DataError, Problem
 from hdenet.model.predictions import label_text
-from hdenet.model.schema import Target
+from hdenet.model.targets import Target
 
 
 def read_labels(target: Target, cells: Cells, notation: Notation) -> Floats:

@@ -1,27 +1,9 @@
 """What a model file says about its columns, its target and its training."""
 
-from typing import Literal
-
-from hdenet.cells.units import Unit
 from hdenet.columns import TYPES, AnyColumn
 from hdenet.columns.base import Column
 from hdenet.columns.histograms import Histogram, Record
-
-Task = Literal["classification", "regression"]
-Label = bool | int | str
-
-
-class Target(Record):
-    name: str
-    task: Task
-    classes: list[Label] = []
-    shares: list[float] = []
-    positive: int | None = None
-    """Of two classes, the index of the one that `threshold` applies to."""
-    threshold: float = 0.5
-    center: float = 0.0
-    scale: float = 1.0
-    unit: Unit | None = None
+from hdenet.model.targets import Target
 
 
 class Schema(Record):
@@ -33,6 +15,11 @@ class Schema(Record):
     """Weights over the standardised number columns. Each weighted sum is one more input."""
     n_described_rows: int | None = None
     """How many rows the columns' statistics come from. Format 1 does not say."""
+
+    @property
+    def exposure_position(self) -> int | None:
+        names = [column.name for column in self.graph_columns]
+        return None if self.target.exposure is None else names.index(self.target.exposure)
 
     @property
     def graph_columns(self) -> list[Column]:

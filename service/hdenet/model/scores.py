@@ -1,5 +1,6 @@
 """How good predictions are. Written on NumPy, so that a serving install can evaluate."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from hdenet.cells.arrays import Floats
 from hdenet.model.predictions import Predictions
-from hdenet.model.schema import Target
+from hdenet.model.targets import Target
 
 N_CALIBRATION_BINS = 10
 _SMALLEST_PROBABILITY = 1e-15
@@ -64,6 +65,12 @@ def scores(
         found = {"rmse": np.sqrt(weights @ errors**2), "mae": weights @ np.abs(errors)}
         if np.ptp(labels) > 0:
             found["r2"] = 1 - weights @ errors**2 / (weights @ (labels - weights @ labels) ** 2)
+        if labels.min() >= 0 and (total := weights @ labels) > 0:
+            found |= {"relative_error": found["mae"] / total, "bias": weights @ errors / total}
+        if predictions.interval is not None:
+            low, high = predictions.interval.T
+            found["cover"] = weights @ ((low <= labels) & (labels <= high))
+            found["width"] = weights @ (high - low)
         return {name: float(value) for name, value in found.items()}
 
     truth = labels.astype(np.intp)
@@ -92,45 +99,62 @@ def scores(
     return {name: float(value) for name, value in found.items()}
 
 
+def main_score(target: Target) -> str:
+    """The one by which models are ranked. Lower is better."""
+    return "log_loss" if target.classes else "mae" if target.loss == "absolute" else "rmse"
+
+
 def margins(
     predictions: Predictions,
     labels: Floats,
     weights: Floats | None = None,
     groups: NDArray[np.intp] | None = None,
 ) -> dict[str, float]:
-    """Half the width of each score's 95% confidence interval, by a jackknife over random subsets.
-
-    Rows of one group are drawn together, since they are not independent.
-    """
+    """Half the width of each score's 95% confidence interval."""
     weights = np.ones(len(labels)) if weights is None else weights
     groups = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
     n_groups = int(groups.max()) + 1
-    if n_groups < _FEWEST_GROUPS:
-        return {}
-    n_rows = max(1000, _SUBSAMPLE_CELLS // predictions.outputs.shape[1])
-    n_drawn = min(n_groups // 2, max(_FEWEST_GROUPS, n_groups * n_rows // len(labels)))
-    generator, found = np.random.default_rng(0), []
-    for _ in range(_N_SUBSAMPLES):
-        is_drawn = np.zeros(n_groups, bool)
-        is_drawn[generator.choice(n_groups, n_drawn, replace=False)] = True
-        rows = np.flatnonzero(is_drawn[groups])
-        some = Predictions(predictions.target, predictions.outputs[rows], predictions.chosen[rows])
-        found.append(scores(some, labels[rows], weights[rows]))
-    factor = 1.96 * (n_drawn / (n_groups - n_drawn)) ** 0.5
+
+    def of_rows(rows: NDArray[np.intp]) -> dict[str, float]:
+        return scores(predictions.take(rows), labels[rows], weights[rows])
+
+    found = jackknife(of_rows, len(labels), predictions.outputs.shape[1], groups)
     # No error among n rows leaves room for a rate of 3 / n, though no subset would show it. Nor do
     # subsets show how far a rare class's few rows may be from its others.
-    floors = {}
+    floors = {"cover": 3 / n_groups}
     if predictions.target.classes:
         n_each = np.bincount(labels.astype(np.intp), 1 / np.bincount(groups)[groups])
         n_each = n_each[n_each > 0].clip(1)
         of_classes = min(1.0, 2 * float(np.linalg.norm(1 / n_each)) / len(n_each))
         floors = dict.fromkeys(_BY_CLASS, max(of_classes, 3 / n_groups))
         floors["accuracy"] = 3 / n_groups
+    return {name: max(margin, floors.get(name, 0.0)) for name, margin in found.items()}
+
+
+def jackknife(
+    measure: Callable[[NDArray[np.intp]], dict[str, float]],
+    n_rows: int,
+    n_outputs: int,
+    groups: NDArray[np.intp] | None = None,
+) -> dict[str, float]:
+    """The 95% margins of whatever is measured on rows, from random subsets of them.
+
+    Rows of one group are drawn together, since they are not independent.
+    """
+    groups = np.arange(n_rows) if groups is None else groups
+    n_groups = int(groups.max()) + 1
+    if n_groups < _FEWEST_GROUPS:
+        return {}
+    n_wanted = max(1000, _SUBSAMPLE_CELLS // n_outputs)
+    n_drawn = min(n_groups // 2, max(_FEWEST_GROUPS, n_groups * n_wanted // n_rows))
+    generator, found = np.random.default_rng(0), []
+    for _ in range(_N_SUBSAMPLES):
+        is_drawn = np.zeros(n_groups, bool)
+        is_drawn[generator.choice(n_groups, n_drawn, replace=False)] = True
+        found.append(measure(np.flatnonzero(is_drawn[groups])))
+    factor = 1.96 * (n_drawn / (n_groups - n_drawn)) ** 0.5
     return {
-        name: max(
-            factor * float(np.std([each[name] for each in found if name in each])),
-            floors.get(name, 0.0),
-        )
+        name: factor * float(np.std([each[name] for each in found if name in each]))
         for name in dict.fromkeys(name for each in found for name in each)
     }
 

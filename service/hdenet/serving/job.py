@@ -3,6 +3,7 @@
 from typing import Protocol, TypeVar
 
 from hdenet.model.encoding import Encoder
+from hdenet.model.extras import Extras
 from hdenet.model.predictions import Predictions
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.tables.chunk import Rows
@@ -23,7 +24,7 @@ class NoRoomError(Exception):
 
 class Job(Protocol[Reply_co]):
     body: bytes
-    explain: bool
+    extras: Extras
     keep_going: bool
     """Whether a bad row fails alone."""
     room: float

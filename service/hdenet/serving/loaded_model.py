@@ -1,5 +1,6 @@
 """One version of a model, ready for traffic."""
 
+import functools
 from time import perf_counter
 
 from hdenet.cells.arrays import Floats
@@ -8,6 +9,7 @@ from hdenet.model.drift import DriftCounter
 from hdenet.model.examples import example_row
 from hdenet.model.predictions import Predictions
 from hdenet.serving import metrics
+from hdenet.serving.history import History
 from hdenet.serving.settings import Settings
 from hdenet.serving.validation import RowValidator
 
@@ -15,14 +17,15 @@ from hdenet.serving.validation import RowValidator
 class LoadedModel:
     """A request keeps the one it began with, so a reload never changes a model under it."""
 
-    def __init__(self, name: str, data: bytes, settings: Settings) -> None:
+    def __init__(self, name: str, data: bytes, settings: Settings, history: History) -> None:
         self.name = name
         self.compiled = compiled = CompiledModel(data, settings.device, settings.n_threads)
         self.version, self.schema = compiled.version, compiled.schema
         self.validator = RowValidator(self.schema, compiled.encoder, strict=settings.strict)
         self.drift = DriftCounter(compiled.card, settings.drift_window)
-        self.is_called_by_position = False
-        """Whether some caller has sent rows without names, and so relies on the columns' order."""
+        self.note_call_by_position = functools.cache(
+            functools.partial(history.note_call_by_position, name)
+        )
         self.request_seconds = metrics.REQUEST_SECONDS.labels(name)
         self._rows, self._batch_rows = metrics.ROWS.labels(name), metrics.BATCH_ROWS.labels(name)
         for status in (200, 500, 503):  # a rate needs the zero before the first event

@@ -64,7 +64,7 @@ class Registry:
         self._last_present: dict[str, float] = {}
         self._lock = threading.Lock()
         for name, data in history.files().items():
-            self.models[name] = LoadedModel(name, data, settings)
+            self.models[name] = LoadedModel(name, data, settings, history)
             self._last_present[name] = time.monotonic()
         self.refresh()
 
@@ -121,7 +121,7 @@ class Registry:
         try:
             data = file.read(path)
             if current is None or current.version != file.version(data):
-                model = LoadedModel(name, data, self._settings)
+                model = LoadedModel(name, data, self._settings, self._history)
                 if current:
                     self._check_compatible(current, model)
                 self._accept(model, data)
@@ -143,10 +143,10 @@ class Registry:
 
     def _check_compatible(self, old: LoadedModel, new: LoadedModel) -> None:
         """A version that was served before can always come back."""
-        new.is_called_by_position = old.is_called_by_position
         if self._settings.allow_breaking_reload or self._history.has_served(new.name, new.version):
             return
-        if change := breaking_change(old.schema, new.schema, by_position=old.is_called_by_position):
+        by_position = self._history.is_called_by_position(new.name)
+        if change := breaking_change(old.schema, new.schema, by_position=by_position):
             raise BreakingChangeError(
                 f"the new file would break today's callers: {change}; give it another name, "
                 "or serve with --allow-breaking-reload"

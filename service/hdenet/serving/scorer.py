@@ -47,12 +47,13 @@ class Scorer:
         shares a batch with those that arrived with it. Any other takes the same steps in a thread.
         A body that proves to stand for more than its size starts again, as a job of that size.
         """
+        job.extras.check(model.schema.target)
         size = len(job.body)
         try:
             while True:
                 try:
                     parsed = None
-                    if size <= _SMALL_BODY and not job.explain:
+                    if size <= _SMALL_BODY and not job.extras.explain:
                         job.room = _SMALL_ROOM
                         parsed = _parse(model, job, may_block=True)
                         if (n_rows := parsed.rows.n_rows) <= MAX_BATCH_ROWS:
@@ -61,7 +62,7 @@ class Scorer:
                     job.room = _LARGE_ROOM if size <= HUGE_BODY else math.inf
                     alone = partial(self._score_alone, model, job, parsed)
                     return await self.executors.run(
-                        alone, size, caller_leaves, explains=job.explain
+                        alone, size, caller_leaves, explains=job.extras.explain
                     )
                 except NoRoomError as error:
                     size = error.n_bytes
@@ -114,10 +115,8 @@ def _write(
     checkpoint: Checkpoint | None = None,
 ) -> Reply:
     started = perf_counter()
-    predictions = model.compiled.complete(
-        predictions, rows, explained=job.explain, checkpoint=checkpoint
-    )
-    if job.explain:
+    predictions = model.compiled.complete(predictions, rows, job.extras, checkpoint)
+    if job.extras.explain:
         metrics.EXPLAIN.note(perf_counter() - started)
         started = perf_counter()
     reply = job.write(predictions, model)

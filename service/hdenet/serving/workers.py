@@ -18,6 +18,7 @@ from hdenet.serving.history import History
 from hdenet.serving.snapshot import Snapshot, add_up
 
 _PATIENCE = 0.25  # seconds, after which a stuck worker's last snapshot stands in
+_LONGEST_START = 300  # seconds, after which a worker that has not called is taken for dead
 _REPORT, _RELOAD = "report", "reload"
 
 
@@ -76,7 +77,7 @@ class Parent:
     def _answer(
         self, calls: Connection, orders: Connection, theirs: tuple[Connection, ...]
     ) -> None:
-        calls.poll(None)
+        calls.poll(_LONGEST_START)
         for end in theirs:  # the worker has its copies by now, and they must be the last
             end.close()
         threading.Thread(target=self._follow, args=(_Worker(orders),), daemon=True).start()
@@ -116,6 +117,12 @@ class Link(History):
     def add(self, name: str, version: str, data: bytes) -> None:
         self._call("add", name, version, data)
 
+    def is_called_by_position(self, name: str) -> bool:
+        return bool(self._call("is_called_by_position", name))
+
+    def note_call_by_position(self, name: str) -> None:
+        self._call("note_call_by_position", name)
+
     def unload(self, name: str) -> None:
         self._call("unload", name)
 
@@ -126,14 +133,16 @@ class Link(History):
     def obey(self, snapshot: Callable[[], Snapshot], reload: Callable[[], None]) -> None:
         """Runs for as long as the parent lives, and then stops this worker as SIGTERM does."""
         order = _REPORT
-        with suppress(EOFError, OSError):
-            while True:
-                if order == _RELOAD:
-                    reload()
-                else:
-                    self._orders.send(snapshot())
-                order = self._orders.recv()
-        signal.raise_signal(signal.SIGTERM)
+        try:
+            with suppress(EOFError, OSError):
+                while True:
+                    if order == _RELOAD:
+                        reload()
+                    else:
+                        self._orders.send(snapshot())
+                    order = self._orders.recv()
+        finally:  # after a fault too, so that the parent starts a worker that obeys
+            signal.raise_signal(signal.SIGTERM)
 
     def _call(self, method: str, *arguments: object) -> Any:
         with self._lock, suppress(EOFError, OSError):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from hdenet.cells import dates, numbers
+from hdenet.cells import dates, numbers, units
 from hdenet.cells.arrays import Cells, distinct, holds, is_arrow, is_text
 from hdenet.cells.notation import Notation
 
@@ -18,8 +18,8 @@ def detect_notation(notation: Notation, columns: Iterable[Cells]) -> Notation:
     is_open = not (notation.decimal or marks)
     if is_open and (notation.has_semicolons or any(holds(cells, ",") for cells in samples)):
         for cells in samples:
-            if all(map(numbers.looks_like_number, _texts(cells[:10], notation))):
-                texts = _texts(cells, notation)[:_N_TEXTS]
+            if all(map(numbers.looks_like_number, _without_units(cells[:10], notation))):
+                texts = _without_units(cells, notation)
                 if 10 * sum(map(numbers.looks_like_number, texts)) >= 9 * len(texts):
                     marks |= numbers.shown_marks(texts)
     if not (notation.date_order or orders):
@@ -28,6 +28,10 @@ def detect_notation(notation: Notation, columns: Iterable[Cells]) -> Notation:
             if may_be_dates and any(map(dates.has_two_orders, _texts(cells[:100], notation)[:3])):
                 orders |= dates.shown_orders(_texts(cells, notation))
     return replace(notation, marks=frozenset(marks), orders=frozenset(orders))
+
+
+def _without_units(cells: Cells, notation: Notation) -> list[str]:
+    return [units.split(text)[0] for text in _texts(cells, notation)[:_N_TEXTS]]
 
 
 def _texts(cells: Cells, notation: Notation) -> list[str]:

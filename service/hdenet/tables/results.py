@@ -36,6 +36,8 @@ def result_table(
 
     if target.task == "regression":
         columns = {"prediction": numbers(predictions.outputs[:, 0])}
+        if predictions.interval is not None:
+            columns["low"], columns["high"] = map(numbers, predictions.interval.T)
     else:
         columns = {"prediction": pa.array(target.classes).take(numbers(predictions.chosen))}
         for label, probabilities in zip(target.classes, predictions.outputs.T, strict=True):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import onnx
 import torch
+from numpy.typing import NDArray
 
 from hdenet import __version__
 from hdenet.cells.arrays import Floats
@@ -88,9 +89,12 @@ def predict(networks: Sequence[HDENet], schema: Schema, values: Floats) -> Predi
     """What the compiled graph answers for encoded rows, before there is a card to seal it with."""
     graph = compile_graph(networks, is_classifier=bool(schema.target.classes))
     session = Session(graph.SerializeToString(), usable_cores())
-    return Predictions.of(
-        schema.target, session.run(InputMaker(Layout(schema))(values), len(values))
-    )
+    return decoded(schema, session.run(InputMaker(Layout(schema))(values), len(values)), values)
+
+
+def decoded(schema: Schema, raw: NDArray[np.float32], values: Floats) -> Predictions:
+    position = schema.exposure_position
+    return Predictions.of(schema.target, raw, None if position is None else values[:, position])
 
 
 def torch_outputs(networks: Sequence[HDENet], schema: Schema, values: Floats) -> Floats:

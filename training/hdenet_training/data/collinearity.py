@@ -19,6 +19,9 @@ _COLLINEAR_SHARE = 0.95
 def whitening(schema: Schema, values: Floats, rows: Indices) -> list[list[float]]:
     """The next principal components, each scaled to a typical size of 1; none for most tables."""
     n_numbers = sum(column.kind == "number" for column in schema.columns)
+    target = schema.target
+    if target.increasing or target.decreasing or target.exposure:  # a sum would bypass the rule
+        return []
     if not _MIN_COLUMNS <= n_numbers <= _MAX_COLUMNS:
         return []
     sample = rows[:: len(rows) // _MAX_ROWS + 1]

@@ -4,14 +4,19 @@ A table with few possible rows repeats them by nature. Holding out every row of 
 only keep the model from learning that kind.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from hdenet.cells import words
 from hdenet.cells.arrays import Floats
 from hdenet.model.schema import Schema
 from hdenet_training.data.splits import Indices
 
 _FEWEST_KINDS = 20
+_SENTENCE_WORDS, _LEAST_VARIETY = 6, 0.25
 _MOST_NATURAL_TWINS = 10
 """Where rows that were not copied have more twins than this, each kind is worth learning."""
 
@@ -20,6 +25,22 @@ def row_ids(values: Floats) -> Indices:
     """An id that equal rows share."""
     hashes = pd.util.hash_pandas_object(pd.DataFrame(values, copy=False), index=False)
     return np.asarray(pd.factorize(hashes)[0], np.intp)
+
+
+def shared_texts(texts: NDArray[Any]) -> Indices | None:
+    """An id that rows with the same sentence share, where most sentences are written only once.
+
+    Nobody writes one twice by chance, whatever the other cells are. None if no row does.
+    """
+    codes, different = pd.factorize(texts)
+    if len(different) < _LEAST_VARIETY * (codes >= 0).sum():
+        return None
+    forms = ([word for word in words.split(text) if word not in b"!?"] for text in different)
+    keys = [b" ".join(form) if len(form) >= _SENTENCE_WORDS else None for form in forms]
+    ids = np.append(pd.factorize(np.array(keys, object))[0], -1)[codes]
+    if np.bincount(ids[ids >= 0]).max(initial=0) < 2:
+        return None
+    return np.where(ids >= 0, ids, len(different) + np.arange(len(ids)))
 
 
 def copy_groups(schema: Schema, values: Floats, labels: Floats, ids: Indices) -> Indices:

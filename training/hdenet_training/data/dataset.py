@@ -12,9 +12,10 @@ from hdenet.columns.base import Column
 from hdenet.columns.text import TextColumn
 from hdenet.errors import DataError, percent, quote
 from hdenet.model.encoding import Encoder
-from hdenet.model.schema import Schema, Target
+from hdenet.model.schema import Schema
+from hdenet.model.targets import Target
 from hdenet.tables.chunk import Chunk
-from hdenet_training.data import copies, roles, splits, targets
+from hdenet_training.data import amounts, business_rules, copies, roles, splits, targets
 from hdenet_training.data.cautions import cautions
 from hdenet_training.data.collinearity import whitening
 from hdenet_training.data.columns import FITTERS
@@ -75,6 +76,7 @@ def prepare(table: Chunk, options: TableOptions) -> Dataset:
     columns, left_out = source.features.describe(
         lambda i: source.raw_at(i, described), source.labels
     )
+    business_rules.check_columns(target, columns, left_out)
     schema, everything = source.encode(columns, target, described)
     sample = source.sample(learned)
     rows = everything if np.array_equal(sample, everything.groups) else everything[sample]
@@ -127,6 +129,15 @@ class _Source:
         self._target, self.labels = targets.read_target(raw, options, is_typed=table.is_typed)
         is_used = np.isfinite(self.labels) & (self.weights > 0)
         self.learned, self.tested = is_used & usable, is_used & ~usable
+        self._target = business_rules.with_rules(
+            self._target, options, lambda name: table.names[self.features.positions[name]]
+        )
+        self._notes, self._exposures = [], np.ones(table.n_rows)
+        if options.exposure is not None:
+            self._exposures = business_rules.read_exposures(self.raw(options.exposure, is_used))
+        if self._target.task == "regression":
+            loss, note = amounts.choose_loss(raw, self.labels, options)
+            self._target, self._notes = self._target.model_copy(update={"loss": loss}), [note]
 
     def raw(self, name: str, rows: Mask) -> RawColumn:
         return self.raw_at(self.features.positions[name], rows)
@@ -139,8 +150,8 @@ class _Source:
         return sample_of(rows, self.repeats)
 
     def target_of(self, rows: Mask) -> Target:
-        labels, weights = self.labels[rows], self.weights[rows]
-        return targets.with_statistics(self._target, labels, weights, self.options)
+        given = self.labels[rows], self.weights[rows], self._exposures[rows]
+        return targets.with_statistics(self._target, *given, self.options)
 
     def encode(self, columns: list[Column], target: Target, described: Mask) -> tuple[Schema, Rows]:
         """The schema of columns that describe some rows, and all the table's rows under it."""
@@ -170,7 +181,7 @@ class _Source:
     def notes(self) -> list[Note]:
         n_rows, has_weight = self.table.n_rows, self.weights > 0
         notes = targets.target_notes(self._raw_target, self._target, self.options)
-        notes += self.features.notes
+        notes += self._notes + self.features.notes
         for skipped, reason in (
             (has_weight & ~np.isfinite(self.labels), "they have no label"),
             (~has_weight, "their weight is 0"),
@@ -195,6 +206,9 @@ class _Source:
 def _copy_groups(dataset: Dataset, is_val: Mask) -> Indices:
     rows, ids = dataset.rows, copies.row_ids(dataset.rows.values)
     groups = copies.copy_groups(dataset.schema, rows.values, rows.labels, ids)
+    for shared_ids in map(copies.shared_texts, rows.texts.T):
+        if shared_ids is not None:
+            groups = splits.merge_groups(groups, shared_ids)
     if n_repeats := len(ids) - int(ids.max()) - 1:
         if is_val.any():
             shared = np.isin(ids[is_val], ids[~is_val]).mean()

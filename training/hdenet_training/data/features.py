@@ -9,6 +9,7 @@ from hdenet.model import names
 from hdenet.tables.chunk import Chunk
 from hdenet_training.data import column_types
 from hdenet_training.data.columns.base import Context
+from hdenet_training.data.columns.number import exposure_column
 from hdenet_training.data.options import TableOptions
 from hdenet_training.data.raw_column import RawColumn
 from hdenet_training.notes import Note
@@ -48,14 +49,20 @@ class Features:
     ) -> tuple[list[Column], dict[str, str]]:
         """The features, and why each other column is left out."""
         table, options = self._table, self._options
-        time = None if options.time is None else self.positions[options.time]
+        time, exposure = (
+            self.positions.get(name or "") for name in (options.time, options.exposure)
+        )
         columns, left_out = [], {}
         for i, name in enumerate(table.names):
             option = self._given.get(i)
-            if option == "--target":
+            if option == "--target" and i != exposure:
                 continue
             found: Column | str = f"{GIVEN_TO}{option}"
-            if option is None or option in _KINDS:
+            if i == exposure:
+                if option not in (None, "--numerical", "--weight"):
+                    raise HdenetError(f"{quote(name)} is given to both {option} and --exposure")
+                found = exposure_column(raw_at(i))
+            elif option is None or option in _KINDS:
                 forced = _KINDS.get(option, "category" if name in table.categorical else None)
                 context = Context(labels, options.timezone, is_time=i == time)
                 found = column_types.describe(raw_at(i), forced, context, self.notes)
@@ -63,7 +70,7 @@ class Features:
                 left_out[name] = found
             else:
                 columns.append(found)
-        if not columns:
+        if len(columns) <= (exposure is not None):
             reasons = "; ".join(f"{quote(name)}: {why}" for name, why in list(left_out.items())[:5])
             raise DataError(
                 f"no column is left to learn from ({reasons or 'there is only the target'})"

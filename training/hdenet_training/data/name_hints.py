@@ -31,8 +31,9 @@ _EVENTS = {"claims", "visits", "injuries", "accidents", "incidents", "admissions
 _SINGULARS = ("ss", "us", "is", "betes", "labels", "targets", "outputs")
 _DURATIONS = {"duration", "elapsed", "length", "runtime", "wait", "delay", "lap", "pace", "spent"}
 _PERSONAL = {"surname", "firstname", "lastname", "fullname", "username", "phone", "email", "iban"}
+_NAME_PARTS = {"first", "last", "full", "given", "family", "middle"}
 _PEOPLE = {
-    *("first", "last", "full", "given", "family", "middle", "customer", "client", "patient"),
+    *("customer", "client", "patient", "owner", "buyer", "guest", "recipient"),
     *("employee", "user", "contact", "person", "student", "passenger", "applicant", "member"),
 }
 _LINKS = ("by", "per", "of")
@@ -92,8 +93,9 @@ def is_duration(name: str) -> bool:
 def is_personal(name: str) -> bool:
     """As `customer_name` and `address` are, and `product_name` is not."""
     *before, last = words(name)
-    is_name = last == "name" and not _PEOPLE.isdisjoint(before[-1:])
-    return is_name or last in {*_PERSONAL, "address"}
+    is_name = last == "name" and not {*_PEOPLE, *_NAME_PARTS}.isdisjoint(before[-1:])
+    is_recipient = last == "to" and not {"ship", "bill", "deliver", "sold"}.isdisjoint(before)
+    return is_name or is_recipient or last in {*_PERSONAL, *_PEOPLE, "address", "street"}
 
 
 def is_frequency(name: str) -> bool:

@@ -16,13 +16,16 @@ Tally = Sequence[tuple[Any, int]]
 
 _N_TRIED, _FEW_VALUES, _MOST_UNITS = 50, 20, 8
 _LEAST_SHARE = 0.9
-_ORDINALS = frozenset({"st", "nd", "rd", "th"})
+_NO_UNITS = re.compile(
+    r"st|nd|rd|th|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6}", re.IGNORECASE
+)
 # Units that need no space before them to be told from the letters in 4WD or 12B.
 _KNOWN = re.compile(
-    r"[µmck]?[mgl]|[mk]?(w|wh|hz|pa|v)|[kmgt]b|[mg]hz|cc|lb|oz|ft|in|mi|mph|km/h|b?hp|nm|rpm|px"
-    r"|m[23]|sqft|°[cf]?|.+ s|[kmg]bit/s",
+    r"[µmck][mgl]|[mk][wv]|[mk]?(wh|hz|pa)|[kmgt]b|[kmg]bps|ghz|cc|lbs?|oz|ft|in|mi|mph|km/h|b?hp"
+    r"|nm|rpm|px|m[23²³]|sqft|°[cf]?|ms|secs?|mins?|hrs?|days?|yrs?",
     re.IGNORECASE,
 )
+_CHECK_LETTER = re.compile("[A-JN-UX-Z]")  # as ends a code; the others are watts, volts and so on
 _MULTIPLIERS = re.compile(r"(\W )?(k|m|mm|mn|b|bn|l|cr|thousand|million|billion|lakh|crore)s?")
 
 
@@ -37,6 +40,8 @@ class Quantities:
 
 
 def find(name: str, cells: Tally) -> Quantities:
+    if name_hints.is_id(name) or name_hints.is_code(name):
+        return Quantities()
     if not any(map(_may_be_quantity, (cell for cell, _ in cells[:: len(cells) // _N_TRIED + 1]))):
         return Quantities()
     n_rows = sum(count for _, count in cells)
@@ -49,7 +54,14 @@ def find(name: str, cells: Tally) -> Quantities:
     if is_clock and not is_duration:
         return _unless_stray(cells, Quantities(is_time_of_day=True), durations.on_the_clock)
     found = _with_units(cells)
-    if found.unit or timed < _LEAST_SHARE * n_rows:
+    suffixes = {units.split(cell)[1] if isinstance(cell, str) else "" for cell, _ in cells}
+    is_one_word = len(suffixes) == 1 and suffixes != {""}  # as in the ages 20s, 30s and 40s
+    n_bare = sum(
+        n
+        for cell, n in cells
+        if numbers.looks_like_number(str(cell)) and _as_duration(cell) is None
+    )
+    if found.unit or is_one_word or timed < max(_LEAST_SHARE * n_rows - n_bare, n_rows / 2):
         return found
     form = durations.MINUTES_FIRST if _are_laps(cells) and 2 in n_parts else durations.HOURS_FIRST
     return _unless_stray(cells, Quantities(form), _as_duration)
@@ -75,10 +87,13 @@ def _as_duration(cell: object) -> float | None:
 
 def _are_laps(cells: Tally) -> bool:
     """As a race's are: 59:30 beside 1:02:10, or with fractions of a second, as in 1:23.4."""
-    short = [text for text, _ in cells if durations.n_colon_parts(text) == 2]
-    has_long = any(durations.n_colon_parts(text) == 3 for text, _ in cells)
+    short, long = (
+        Counter({text: n for text, n in cells if durations.n_colon_parts(text) == n_parts})
+        for n_parts in (2, 3)
+    )
     is_past_a_day = any(durations.on_the_clock(text) is None for text in short)
-    return bool(short) and (any("." in text for text in short) or (has_long and is_past_a_day))
+    are_hours_rare = long.total() < short.total() and all(text.strip()[1] == ":" for text in long)
+    return any("." in text for text in short) or bool(long and (is_past_a_day or are_hours_rare))
 
 
 def _unless_stray(
@@ -97,20 +112,20 @@ def _with_units(cells: Tally) -> Quantities:
         number, suffix = units.split(cell) if isinstance(cell, str) else (str(cell), "")
         if isinstance(cell, str) and numbers.looks_like_number(cell):
             number, suffix = cell, ""
-        if not numbers.looks_like_number(number) or suffix.lower() in _ORDINALS:
+        if not numbers.looks_like_number(number) or _NO_UNITS.fullmatch(suffix):
             others[cell if isinstance(cell, str) else str(cell)] += count
         elif unit := units.unit_of(number, suffix):
             spellings.setdefault(units.key(unit), Counter())[unit] += count
             n_values += bool(suffix)
-            is_set_off = suffix and (f" {suffix}" in " ".join(cell.split()) or "." in number)
-            is_evident |= bool(is_set_off or (suffix and _KNOWN.fullmatch(units.key(suffix))))
+            is_set_off = suffix and (number + suffix not in cell or "." in number)
+            is_evident |= bool(is_set_off or (suffix and _KNOWN.fullmatch(suffix)))
         else:
             n_bare += count
     names = [counts.most_common(1)[0][0] for counts in spellings.values()]
     n_rows = sum(counts.total() for counts in spellings.values())
     for name in names:
         others.pop(name, None)  # a unit that was written after an empty cell
-    if len(names) == 1 and n_values > _FEW_VALUES:
+    if len(names) == 1 and n_values > _FEW_VALUES and not _CHECK_LETTER.fullmatch(names[0]):
         is_evident = True
     is_slip = n_rows < n_bare and n_values < 3
     if not is_evident or is_slip or len(names) > _MOST_UNITS:

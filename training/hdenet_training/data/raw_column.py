@@ -122,6 +122,10 @@ class RawColumn:
         written = [units.split(text)[0] for text in self.texts] if self.unit else self.texts
         own_marks = frozenset(numbers.shown_marks(written))
         marks = own_marks or notation.marks
+        if self.quantities.unit and not (marks or notation.has_semicolons):
+            # Beside 796 CC, a decimal comma would not always have three digits after it.
+            has_whole = any(text.strip().isdigit() for text in written)
+            marks = frozenset("." if has_whole and "," in "".join(written) else "")  # type: ignore[arg-type]
         orders = frozenset(dates.shown_orders(self.texts)) or notation.orders
         known = dict.fromkeys(get_args(DecimalMark), mark) if (mark := only(marks)) else {}
         if not (notation.has_semicolons or own_marks):

@@ -1,13 +1,10 @@
 """The columns that say how rows are used: their part, weight, group and time."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 
 from hdenet.cells.arrays import Floats
 from hdenet.cells.categories import to_category
-from hdenet.columns.time_of_day import to_time_of_day
 from hdenet.errors import CellError, DataError, quote
 from hdenet_training.data.column_types import kind_of
 from hdenet_training.data.options import SPLIT_PARTS, TRAIN
@@ -51,12 +48,8 @@ def read_groups(raw: RawColumn) -> Indices:
 
 
 def read_times(raw: RawColumn) -> Floats:
-    kind = kind_of(raw)
-    if kind == "time_of_day":
-        seconds = raw.read(partial(to_time_of_day, notation=raw.file_notation))
-    else:
-        advice = "; --time takes dates, times or numbers"
-        seconds = raw.seconds() if kind == "time" else raw.numbers(advice)
+    is_time = kind_of(raw) == "time"
+    seconds = raw.seconds() if is_time else raw.numbers("; --time takes dates, times or numbers")
     if (gaps := np.isnan(seconds) & raw.rows).any():
         raise raw.error(int(gaps.argmax()), "--time needs a time in every row")
     return seconds

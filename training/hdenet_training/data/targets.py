@@ -11,8 +11,10 @@ from hdenet.cells.categories import UNKNOWN, Codes, normalised
 from hdenet.cells.notation import PLAIN
 from hdenet.cells.numbers import is_missing_word, to_number
 from hdenet.errors import CellError, DataError, HdenetError, LimitError, listing, quote
+from hdenet.model.extras import check_threshold
 from hdenet.model.predictions import label_text
-from hdenet.model.schema import Label, Target
+from hdenet.model.targets import Label, Target
+from hdenet_training.data import amounts
 from hdenet_training.data.options import TableOptions
 from hdenet_training.data.raw_column import RawColumn, is_number
 from hdenet_training.data.tasks import infer_task
@@ -27,7 +29,8 @@ def read_target(raw: RawColumn, options: TableOptions, *, is_typed: bool) -> tup
 
     A class that `raw`'s rows lack, as a test row's may be, has the index after the last.
     """
-    if (options.task or infer_task(raw)) == "regression":
+    is_implied = options.loss != "auto" or options.exposure is not None
+    if (options.task or ("regression" if is_implied else infer_task(raw))) == "regression":
         if options.positive is not None or options.threshold is not None:
             raise HdenetError("--positive and --threshold need two classes, not a regression")
         advice = "; mend the cell, pass --na TOKEN if it means missing, or --task classification"
@@ -68,7 +71,7 @@ def target_notes(raw: RawColumn, target: Target, options: TableOptions) -> list[
 
 
 def with_statistics(
-    target: Target, labels: Floats, weights: Floats, options: TableOptions
+    target: Target, labels: Floats, weights: Floats, exposures: Floats, options: TableOptions
 ) -> Target:
     if not len(labels):
         raise DataError(f"no row has a label in {quote(target.name)}")
@@ -82,9 +85,7 @@ def with_statistics(
             f"the target {quote(target.name)} has only {only}; there is nothing to learn"
         )
     if target.task == "regression":
-        center = np.average(labels, weights=weights)
-        scale = np.sqrt(np.average((labels - center) ** 2, weights=weights))
-        return target.model_copy(update={"center": float(center), "scale": float(scale)})
+        return amounts.with_statistics(target, labels, weights, exposures, options)
 
     counts = np.bincount(labels.astype(np.intp), weights, len(target.classes))
     update: dict[str, object] = {"shares": (counts / counts.sum()).tolist()}
@@ -96,8 +97,7 @@ def with_statistics(
     elif options.positive is not None or options.threshold is not None:
         raise HdenetError(f"--positive and --threshold need two classes, not {len(target.classes)}")
     if options.threshold is not None:
-        if not 0 < options.threshold < 1:
-            raise HdenetError(f"--threshold must lie between 0 and 1, not {options.threshold}")
+        check_threshold(target, options.threshold)
         update["threshold"] = options.threshold
     return target.model_copy(update=update)
 

@@ -3,29 +3,33 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hdenet.cells import units
 from hdenet.cells.arrays import Floats
 from hdenet.errors import DataError, listing, quote
-from hdenet.model.schema import Task
+from hdenet.model.targets import Task
 from hdenet_training.data import name_hints
 from hdenet_training.data.column_types import kind_of
 from hdenet_training.data.raw_column import RawColumn
 
 _MOST_INFERRED_CLASSES = 20
+_MOST_NAMED_LEVELS = 10  # such as 1 month, 6 months and 1 year
 _MOST_MISSED_ROWS = 5
 """A count's tail that ends where this many rows were due one step further was cut off."""
 
 
 def infer_task(raw: RawColumn) -> Task:
-    if kind_of(raw) != "number":
-        if (obstacle := raw.quantities.obstacle) and len(raw.present) > _MOST_INFERRED_CLASSES:
-            raise raw.error(None, f"{obstacle}; mend those cells, or pass --task classification")
+    if (kind := kind_of(raw)) != "number":
+        obstacle = "holds times of day" if kind == "time_of_day" else raw.quantities.obstacle
+        if obstacle and len(raw.present) > _MOST_INFERRED_CLASSES:
+            cure = "give it as numbers in one unit, or pass --task classification"
+            raise raw.error(None, f"{obstacle}; {cure}")
         return "classification"
     values = raw.numbers("; mend the cell, or pass --na TOKEN or --task classification")[raw.sample]
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if raw.quantities.unit and len(levels) > 2 and not name_hints.may_be_class(raw.name):
-        is_rating = units.key(raw.quantities.unit) == "star"
-        return "classification" if is_rating or name_hints.is_class(raw.name) else "regression"
+    if raw.quantities.unit:
+        hints = name_hints.is_count, name_hints.is_amount, name_hints.is_duration
+        is_measured = len(levels) > 2 and any(hint(raw.name) for hint in hints)
+        are_many = len(levels) > _MOST_NAMED_LEVELS and not name_hints.is_class(raw.name)
+        return "regression" if is_measured or are_many else "classification"
     are_whole = not (levels % 1).any()
     if are_whole and name_hints.is_class(raw.name):
         return "classification"

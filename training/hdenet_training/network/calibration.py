@@ -22,8 +22,7 @@ def member_factors(terms: Tensor, validation: Examples, n_kinds: int, *, calibra
     def cost() -> Tensor:
         optimizer.zero_grad()
         loss = validation.losses((terms * factors()).sum(dim=0, keepdim=True)).sum()
-        if validation.labels.is_floating_point():  # as a Gaussian likelihood of unknown variance
-            loss = len(validation) / 2 * (loss + 1e-9).log()
+        loss = validation.loss.surprise(loss, len(validation))
         prior = (weights / _WEIGHT_SPREAD).square().sum() + (sharpness / _TEMPERATURE_SPREAD) ** 2
         total = loss + prior / 2
         total.backward()

@@ -1,20 +1,22 @@
 """Rows as tensors."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional as F
 
 from hdenet.cells.arrays import Floats
 from hdenet.columns.category import MISSING_NODE, UNKNOWN_NODE
 from hdenet.model.inputs import INPUT_TYPES, InputMaker
 from hdenet.model.layout import Layout
 from hdenet.model.schema import Schema
+from hdenet_training.data.amounts import smoothed
 from hdenet_training.data.dataset import Rows
 from hdenet_training.data.splits import Indices
+from hdenet_training.network.losses import LOSSES, Labels, Loss
 
 _BLANKED_CELLS_PER_ROW, _MOST_BLANKED = 0.15, 0.02
 
@@ -26,39 +28,57 @@ class Examples:
     texts: Tensor
     """[n_rows, n_folds, n_text_columns * n_coordinates], as each fold's members see them."""
     labels: Tensor
-    """Class indices, or standardised values."""
+    exposures: Tensor
+    places: Tensor
+    """These three are as in `Labels`."""
     weights: Tensor
     folds: Tensor
+    loss: Loss
 
     @classmethod
     def of(
         cls, schema: Schema, rows: Rows, folds: Indices, texts: NDArray[np.float32]
     ) -> "Examples":
-        target = schema.target
-        labels = torch.tensor((rows.labels - target.center) / target.scale, dtype=torch.float32)
+        target, position = schema.target, schema.exposure_position
+        exposures = np.ones(len(rows)) if position is None else rows.values[:, position]
+        ranges = target.ranges
+        places = ranges.place(smoothed(ranges, rows.labels)) if ranges else rows.labels
+        parts = (
+            (rows.labels - target.center) / target.scale,
+            exposures / target.mean_exposure,
+            places,
+        )
+        labels = Labels(*(torch.tensor(part, dtype=torch.float32) for part in parts))
+        if target.classes:
+            labels = labels._replace(values=labels.values.long())
         return cls(
             *network_inputs(schema, rows.values)[:2],
             torch.from_numpy(texts).flatten(2),
-            labels.long() if target.classes else labels,
+            *labels,
             torch.tensor(rows.weights, dtype=torch.float32),
             torch.tensor(folds),
+            LOSSES[target.loss](target, labels),
         )
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: Tensor | slice) -> "Examples":
-        return Examples(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return self._changed(lambda tensor: tensor[rows])
 
     def to(self, device: torch.device) -> "Examples":
-        return Examples(*(getattr(self, field.name).to(device) for field in fields(self)))
+        return self._changed(lambda tensor: tensor.to(device))
+
+    @property
+    def truth(self) -> Labels:
+        return Labels(self.labels, self.exposures, self.places)
 
     def losses(self, outputs: Tensor) -> Tensor:
         """[n_members, n_outputs, n_rows] -> [n_members, n_rows], weighted."""
-        if self.labels.is_floating_point():
-            return (outputs[:, 0] - self.labels).square() * self.weights
-        labels = self.labels.expand(len(outputs), -1)
-        return F.cross_entropy(outputs, labels, reduction="none") * self.weights
+        return self.loss(outputs, self.truth) * self.weights
+
+    def _changed(self, change: Callable[[Tensor], Tensor]) -> "Examples":
+        return Examples(*(change(v) if isinstance(v, Tensor) else v for v in vars(self).values()))  # type: ignore[arg-type]
 
     def blank_some_cells(self) -> None:
         """Give the missing and unknown nodes examples, which the table itself may never do."""

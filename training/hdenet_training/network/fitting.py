@@ -14,6 +14,7 @@ from hdenet.errors import HdenetError
 from hdenet.model.schema import Schema
 from hdenet_training.data.splits import ALWAYS_TRAINED
 from hdenet_training.network.calibration import member_factors
+from hdenet_training.network.constraints import Constraints
 from hdenet_training.network.deadline import Deadline
 from hdenet_training.network.embeddings import DecisionEmbeddings
 from hdenet_training.network.examples import Examples
@@ -26,7 +27,7 @@ from hdenet_training.recipes import Recipe
 _BATCHES_PER_EPOCH = 40
 _MIN_EPOCH_STEPS = 8  # a tiny table is passed over several times in an epoch
 _MAX_EPOCH_ROWS = 400_000  # and a huge one is sampled
-_VALIDATION_TILE = 512
+_VALIDATION_TILE, _MOST_SHIFT_ROWS = 512, 100_000
 _MIN_GAIN, _MIN_GAIN_SHARE = 1e-5, 2e-3  # a smaller fall in the loss does not renew the patience
 
 OnEpoch = Callable[[int, int, float], None]
@@ -51,13 +52,19 @@ def build_network(recipe: Recipe, schema: Schema, examples: Examples) -> HDENet:
     if examples.numbers.shape[1]:
         trained = examples[examples.folds == ALWAYS_TRAINED].to(torch.device("cpu"))
         routings = build_routings(
-            recipe, trained.numbers.numpy(), trained.labels.numpy(), n_classes
+            recipe,
+            trained.numbers.numpy(),
+            trained.labels.numpy(),
+            n_classes,
+            has_monotone=bool(schema.target.increasing or schema.target.decreasing),
         )
     sizes = [column.n_nodes for column in schema.graph_columns if column.n_nodes]
     texts = [c.n_coordinates for c in schema.graph_columns if isinstance(c, TextColumn)]
-    network = HDENet(recipe, DecisionEmbeddings(recipe, routings, sizes, texts), n_classes or 1)
-    if n_classes:
-        network.biases[-1].data[:] = torch.tensor(schema.target.shares).add(1e-6).log()[:, None]
+    first, n_quantiles = examples.loss.first_outputs(), examples.loss.n_quantiles
+    embeddings = DecisionEmbeddings(recipe, routings, sizes, texts)
+    network = HDENet(recipe, embeddings, len(first), n_quantiles)
+    network.biases[-1].data[:] = first[:, None]
+    network.weights[-1].data[:, len(first) - n_quantiles :] = 0
     return network.to(examples.labels.device)
 
 
@@ -68,6 +75,7 @@ def fit(
     device = examples.labels.device
     dtype = working_dtype(device)
     network = build_network(recipe, schema, examples)
+    constraints = Constraints(schema, network)
     initial = copy.deepcopy(network.embeddings).cpu()
     average = copy.deepcopy(network).eval()
 
@@ -99,10 +107,13 @@ def fit(
         for start in range(0, len(shuffled), n_batch):
             step += 1
             batch = shuffled[start : start + n_batch]
-            each = batch.losses(network(batch.numbers, batch.categories, batch.texts, dtype))
-            loss = (each * (batch.folds != left_out)).mean(dim=1).sum()
-            loss.backward()
+            outputs = network(batch.numbers, batch.categories, batch.texts, dtype)
+            shares = batch.weights * (batch.folds != left_out)
+            loss = (batch.loss(outputs, batch.truth) * shares).mean(dim=1).sum()
+            (loss + batch.loss.of_quantiles(outputs, batch.truth, shares)).backward()
+            constraints.drop_futile_gradients()
             optimizer.step(rate_factor(recipe, step, n_epochs * n_epoch_steps, n_epoch_steps))
+            constraints.apply()
             total += loss.detach()
             window = max(1.0, min(recipe.averaged_epochs * n_epoch_steps, (step + 3) / 4))
             with torch.no_grad():
@@ -130,6 +141,7 @@ def fit(
         raise HdenetError("training diverged; try a lower learning rate")
     for parameter, value in zip(averaged, best, strict=True):
         parameter.data.copy_(value)
+    _shift(average, trainable, left_out)
     outputs = _validation_outputs(average, validation, left_out, torch.float32).cpu()
     # Part of an ensemble is more overconfident than all of it, so a temperature is fitted only
     # where every member left the validation rows out.
@@ -142,6 +154,18 @@ def fit(
     return Fit(
         recipe, average, (outputs * factors).sum(dim=0), train_losses, losses, kept_epoch, initial
     )
+
+
+@torch.no_grad()
+def _shift(network: HDENet, examples: Examples, left_out: Tensor) -> None:
+    """Let the loss move each member's first output, by the rows that it trained on."""
+    if examples.loss.is_shifted:
+        some = examples[:: len(examples) // _MOST_SHIFT_ROWS + 1]
+        tangents = network.embeddings.tangents()
+        tiles = (some[i : i + _VALIDATION_TILE] for i in range(0, len(some), _VALIDATION_TILE))
+        outputs = [network(t.numbers, t.categories, t.texts, None, tangents) for t in tiles]
+        shares = some.weights * (some.folds != left_out)
+        network.biases[-1][:, 0, 0] += some.loss.shifts(torch.cat(outputs, 2), some.truth, shares)
 
 
 def validation_loss(validation: Examples, outputs: Tensor) -> float:

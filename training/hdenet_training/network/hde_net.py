@@ -38,8 +38,12 @@ class Dropout(nn.Module):
 class HDENet(nn.Module):
     """Rows are the last axis throughout, which keeps every copy between steps contiguous."""
 
-    def __init__(self, recipe: Recipe, embeddings: DecisionEmbeddings, n_outputs: int) -> None:
+    def __init__(
+        self, recipe: Recipe, embeddings: DecisionEmbeddings, n_outputs: int, n_quantiles: int = 0
+    ) -> None:
+        """The last `n_quantiles` of the outputs are for intervals."""
         super().__init__()
+        self._n_quantiles, self._interval_pull = n_quantiles, recipe.interval_pull
         self.embeddings = embeddings
         n_members = recipe.n_members
         widths = [
@@ -79,7 +83,14 @@ class HDENet(nn.Module):
         *hidden, (last_weight, last_bias) = self.layers()
         for weight, bias in hidden:
             x = self.dropout(torch.baddbmm(bias.to(dtype), weight.to(dtype), x).relu_())
-        return torch.baddbmm(last_bias, last_weight, x.to(last_weight.dtype))
+        x = x.to(last_weight.dtype)
+        if not (self._n_quantiles and self.training):
+            return torch.baddbmm(last_bias, last_weight, x)
+        # The hidden layers get only a part of the quantiles' gradient.
+        pulls = torch.ones_like(last_bias[0])
+        pulls[-self._n_quantiles :] = self._interval_pull
+        pulled = torch.baddbmm(last_bias, last_weight * pulls, x)
+        return pulled.baddbmm(last_weight * (1 - pulls), x.detach())
 
     @torch.no_grad()
     def scale_outputs(self, factor: float | Tensor) -> None:

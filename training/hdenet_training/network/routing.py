@@ -54,6 +54,11 @@ class Routing(nn.Module, ABC):
     """[n_columns, n_nodes]: False for padding."""
     initial_radius: float
     """How far from the origin the nodes start."""
+    is_rising = True
+    """Whether no weight falls as the number grows, as long as no `slopes` are negative."""
+
+    def slopes(self) -> list[Tensor]:
+        return []
 
     @abstractmethod
     def forward(self, x: Tensor) -> Tensor:
@@ -112,6 +117,9 @@ class Linear(Routing):
         self.a = nn.Parameter(a * k[..., None].sqrt(), requires_grad=router)
         self.b = nn.Parameter(b, requires_grad=router)
 
+    def slopes(self) -> list[Tensor]:
+        return [self.a]
+
     def forward(self, x: Tensor) -> Tensor:
         return torch.addcmul(self.b * self.share, self.a * self.share, self.scaling(x))
 
@@ -168,6 +176,7 @@ class Periodic(Routing):
     """sin(2π f x) and cos(2π f x), with trained frequencies f drawn from N(0, sigma)."""
 
     initial_radius = 0.1
+    is_rising = False
 
     def __init__(self, kind: str, scaling: Scaling, n_frequencies: int, sigma: float) -> None:
         super().__init__()
@@ -192,7 +201,7 @@ class Periodic(Routing):
 
 
 def build_routings(
-    recipe: Recipe, numbers: Floats, labels: Floats, n_classes: int
+    recipe: Recipe, numbers: Floats, labels: Floats, n_classes: int, *, has_monotone: bool = False
 ) -> list[Routing]:
     """`numbers` is [n_rows, n_columns] of rows that no member validates on."""
     sample = torch.randperm(len(numbers))[:_MAX_SAMPLE_ROWS].numpy()
@@ -205,7 +214,10 @@ def build_routings(
     n_bins = max(2, min(recipe.n_bins, MAX_BIN_NODES // len(columns)))
 
     routings: list[Routing] = []
-    for kind in recipe.routings:
+    kinds = recipe.routings
+    if has_monotone and set(kinds) <= {"periodic", "plr"}:  # which such a column cannot use
+        kinds += ("quantile",)
+    for kind in kinds:
         if kind == "linear":
             capacities = [recipe.n_linear_nodes or capacity(column) for column in columns]
             routings.append(Linear(scaling, capacities, router=recipe.router))

@@ -12,7 +12,6 @@ from hdenet.cells.arrays import Floats
 from hdenet.columns.base import Measure
 from hdenet.columns.category import FIRST_CATEGORY_NODE, CategoryColumn
 from hdenet.model.compiled import CompiledModel
-from hdenet.model.layout import owners
 from hdenet.model.schema import Schema
 from hdenet_training.data.dataset import Rows
 from hdenet_training.network.embeddings import DecisionEmbeddings
@@ -34,17 +33,6 @@ class NodeMap:
     correlation: float
     """Spearman's, of distance from the origin with cover; NaN if either is constant."""
     p_value: float
-
-
-def importances(model: CompiledModel, values: Floats) -> Floats:
-    """For each column, how far the output moves on average when its cells are shuffled."""
-    outputs = model.predict(values).outputs
-    order = np.random.default_rng(0).permutation(len(values))
-    moves, others, owner = [], values[order], owners(model.schema)
-    for j in range(len(model.schema.columns)):
-        shuffled = np.where(owner == j, others, values)
-        moves.append(np.abs(model.predict(shuffled).outputs - outputs).max(axis=1).mean())
-    return np.array(moves, np.float64)
 
 
 def grid(schema: Schema, values: Floats, j: int, n_points: int = _N_GRID_POINTS) -> Floats:

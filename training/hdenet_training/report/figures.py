@@ -16,8 +16,8 @@ from hdenet.cells.arrays import Floats
 from hdenet.columns.base import Column, Measure
 from hdenet.errors import shorten
 from hdenet.model.predictions import Predictions, label_text
-from hdenet.model.schema import Target
 from hdenet.model.scores import calibration, confusion
+from hdenet.model.targets import Target
 from hdenet_training.data.dataset import Rows
 from hdenet_training.network.fitting import Fit
 from hdenet_training.report.analysis import NodeMap

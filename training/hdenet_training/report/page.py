@@ -15,6 +15,7 @@ from hdenet.model.compiled import CompiledModel
 from hdenet.model.layout import Layout
 from hdenet.model.schema import Schema
 from hdenet_training.data.dataset import Dataset, Rows
+from hdenet_training.importances import importances
 from hdenet_training.network.embeddings import DecisionEmbeddings
 from hdenet_training.network.examples import network_inputs
 from hdenet_training.network.routing import Piecewise
@@ -30,7 +31,7 @@ def render(name: str, dataset: Dataset, trained: Trained) -> str:
     schema, fit = card.table, trained.fits[0]
     target, columns, embeddings = schema.target, schema.graph_columns, fit.network.embeddings
     sample = trained.rows[np.random.default_rng(0).permutation(len(trained.rows))[:_N_SAMPLE_ROWS]]
-    moves = analysis.importances(model, sample.values[:_N_IMPORTANCE_ROWS])
+    moves = importances(model, sample.values[:_N_IMPORTANCE_ROWS])
     ranked = np.argsort(-moves, kind="stable").tolist()
 
     curves = []

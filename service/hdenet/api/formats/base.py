@@ -14,6 +14,7 @@ from hdenet.api.formats import json_body, size_limits
 from hdenet.api.schemas import PredictQuery
 from hdenet.errors import HdenetError, LimitError, UnsupportedError, quote, shorten
 from hdenet.model.encoding import Encoder
+from hdenet.model.extras import Extras
 from hdenet.model.predictions import Predictions
 from hdenet.serving.job import NoRoomError
 from hdenet.serving.loaded_model import LoadedModel
@@ -38,16 +39,22 @@ _CELL_BYTES = 4  # what a cell weighs, whether or not the body spends a byte on 
 class Format(ABC):
     """One request in one protocol: the scorer's `Job`."""
 
-    explain = keep_going = False  # only the native reply has a place for either
+    keep_going = False
     room = math.inf
 
     def __init__(
         self, headers: dict[bytes, bytes], query: PredictQuery, settings: Settings
     ) -> None:
         self.headers, self.query, self.settings = headers, query, settings
-        self.body = b""
+        self.body, self.extras = b"", self.allowed(query.extras)
         self.skipped: Mapping[str, int] = {}
         """The lines of a CSV that were no records, by kind."""
+
+    def allowed(self, extras: Extras) -> Extras:
+        """Only the native reply has a place for an explanation, an interval or a row's error."""
+        if extras.interval is not None:
+            raise HdenetError("this protocol's reply has no place for an interval; use /predict")
+        return extras._replace(explain=False) if extras.explain else extras
 
     @abstractmethod
     def read(self, encoder: Encoder, *, may_block: bool) -> Rows: ...
@@ -77,7 +84,7 @@ class Format(ABC):
 
     def check_rows(self, encoder: Encoder, n_rows: int) -> None:
         size_limits.check_rows(n_rows, self.settings.max_rows)
-        if self.explain and n_rows > self.settings.max_explain_rows:
+        if self.extras.explain and n_rows > self.settings.max_explain_rows:
             raise LimitError(
                 f"at most {self.settings.max_explain_rows} rows are explained in one request "
                 "(--max-explain-rows)"

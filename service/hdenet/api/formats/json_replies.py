@@ -6,12 +6,14 @@ three times as fast as building a dict for each row.
 
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import orjson
 
 from hdenet.model.predictions import Explanations, Predictions, label_text
 from hdenet.serving.loaded_model import LoadedModel
 
 _SLICE_NUMBERS = 1 << 15  # written at once, so that a thread never holds the interpreter long
+_WITH_INTERVAL = [b'{"value":%b,"low":%b,"high":%b}']
 
 
 def write_json(predictions: Predictions, model: LoadedModel) -> bytes:
@@ -32,8 +34,10 @@ class _Writer:
         ] or [b'{"value":%b}']
 
     def write(self, predictions: Predictions) -> bytes:
-        outputs = predictions.outputs
-        rows = list(map(self._templates.__getitem__, predictions.chosen.tolist()))
+        outputs, templates = predictions.outputs, self._templates
+        if predictions.interval is not None:
+            outputs, templates = np.hstack([outputs, predictions.interval]), _WITH_INTERVAL
+        rows = list(map(templates.__getitem__, predictions.chosen.tolist()))
         for row, notes in predictions.warnings.items():
             rows[row] = rows[row][:-1] + b',"warnings":' + _literal(notes) + b"}"
         if predictions.explanations:

@@ -41,7 +41,8 @@ class KserveV1(Mlflow):
         return super().rows_of(form, content, encoder)
 
     def write(self, predictions: Predictions, model: LoadedModel) -> Response:
-        model.is_called_by_position |= self._is_by_position
+        if self._is_by_position:
+            model.note_call_by_position()
         return super().write(predictions, model)
 
 

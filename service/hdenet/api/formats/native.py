@@ -13,6 +13,7 @@ from hdenet.api.schemas import PredictQuery
 from hdenet.cells.notation import PLAIN
 from hdenet.errors import HdenetError, shorten
 from hdenet.model.encoding import Encoder
+from hdenet.model.extras import Extras
 from hdenet.model.predictions import Predictions
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.serving.settings import Settings
@@ -26,7 +27,10 @@ class Native(Format):
         self, headers: dict[bytes, bytes], query: PredictQuery, settings: Settings
     ) -> None:
         super().__init__(headers, query, settings)
-        self.explain, self.keep_going = query.explain, query.on_error == "row"
+        self.keep_going = query.on_error == "row"
+
+    def allowed(self, extras: Extras) -> Extras:
+        return extras
 
     def read(self, encoder: Encoder, *, may_block: bool) -> Rows:
         media_type = self.media_type(JSON, CSV, ARROW, PARQUET)

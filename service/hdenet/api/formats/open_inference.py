@@ -12,7 +12,8 @@ from hdenet.errors import DataError, HdenetError, listing
 from hdenet.model import names
 from hdenet.model.encoding import Encoder
 from hdenet.model.predictions import Predictions, label_text
-from hdenet.model.schema import Schema, Target
+from hdenet.model.schema import Schema
+from hdenet.model.targets import Target
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.tables.chunk import Chunk, check_width
 

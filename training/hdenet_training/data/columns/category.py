@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from hdenet_training.notes import Note
 
 MAX_CATEGORIES = 10_000
 
-_EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.[^@\s]+")
+_EMAIL = re.compile(r"[^@\s]@[^@\s]+\.[^\W\d_]{2}")
 
 
 class CategoryFitter(Fitter[CategoryColumn]):
@@ -40,6 +40,15 @@ class CategoryFitter(Fitter[CategoryColumn]):
     def cautions(
         self, column: CategoryColumn, values: Floats, options: TableOptions
     ) -> Iterator[Note]:
+        is_chosen = column.are_codes or column.name in options.categorical
+        if column.rare_share > 0.5 and not is_chosen:
+            yield Note(
+                f"Most cells of {quote(column.name)} are too rare to learn as categories. If their "
+                "letters mean something,",
+                is_warning=True,
+                option=f"pass --text {shlex.quote(column.name)}",
+                parameter=f"pass text=[{column.name!r}]",
+            )
         if (
             len(column.categories) > 1
             and {text.lower() for text in column.categories} <= SPLIT_PARTS.keys()
@@ -63,10 +72,16 @@ def why_not_categories(raw: RawColumn) -> str | None:
     return "constant" if len(counts) == 1 and counts.total() == len(raw.sample) else None
 
 
+def holds_addresses(texts: Sequence[str]) -> bool:
+    """Whether most are e-mail addresses, with or without a name beside them."""
+    found = (len(text.split()) <= 4 and "@" in text and _EMAIL.search(text[:300]) for text in texts)
+    return 2 * sum(map(bool, found)) > len(texts)
+
+
 def _why_left_out(raw: RawColumn) -> str | None:
     counts = raw.categories
     common, n_present = counts.most_common(1000), counts.total()
-    if 2 * sum(bool(_EMAIL.fullmatch(text)) for text, _ in common) > len(common):
+    if holds_addresses([text for text, _ in common]):
         return "e-mail addresses"
     if 2 * len(counts) > n_present:
         if name_hints.is_id(raw.name):

@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from hdenet.cells import units
+from hdenet.cells import numbers, units
 from hdenet.cells.arrays import Floats
 from hdenet.cells.notation import DecimalMark
 from hdenet.cells.units import CURRENCIES
@@ -77,6 +77,12 @@ class NumberFitter(MeasureFitter[NumberColumn]):
             )
 
 
+def exposure_column(raw: RawColumn) -> NumberColumn:
+    """Kept even if it is constant."""
+    found = measures(raw.numbers()[raw.sample])
+    return NumberColumn(name=raw.name, marks=_marks(raw), unit=raw.unit, is_exposure=True, **found)
+
+
 def _marks(raw: RawColumn) -> dict[DecimalMark, DecimalMark]:
     notation = raw.notation
     marks: dict[DecimalMark, DecimalMark] = {}
@@ -105,12 +111,23 @@ def _numeric_id(name: str, values: Floats) -> str | None:
     return None
 
 
+def _bare_percentage(raw: RawColumn) -> object:
+    """A bare number beyond every percentage, as 45 is beside 45%, which is 0.45."""
+    sizes = [(cell, abs(numbers.to_number(cell, raw.notation))) for cell, _ in raw.present]
+    largest = max(size for cell, size in sizes if "%" in str(cell))
+    return next((cell for cell, size in sizes if size > max(1, 2 * largest)), None)
+
+
 def _refuse_mixed_notations(raw: RawColumn) -> None:
     if not raw.is_plain:
         text = "".join(raw.texts)
         signs = [sign for sign in CURRENCIES if sign in text]
         if len(signs) > 1:
             raise raw.error(None, f"mixes the currencies {listing(signs)}; convert them to one")
+        if raw.unit == "%" and (stray := _bare_percentage(raw)):
+            raise raw.error(
+                None, f"mixes percentages with bare numbers such as {quote(stray)}; write all alike"
+            )
     if raw.notation.marks == {","} and len(raw.file_notation.marks) > 1:
         name = shlex.quote(raw.name)
         raise raw.error(

@@ -10,13 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hdenet.cells import words
-from hdenet.cells.arrays import Floats
+from hdenet.cells.arrays import MAX_CELL_LENGTH, Floats
 from hdenet.cells.categories import min_category_rows
 from hdenet.columns.histograms import Histogram
 from hdenet.columns.text import LONGEST_FREQUENT, TextColumn, to_text
 from hdenet_training.data import name_hints
 from hdenet_training.data.columns.base import Context, Fitter
-from hdenet_training.data.columns.category import MAX_CATEGORIES, why_not_categories
+from hdenet_training.data.columns.category import (
+    MAX_CATEGORIES,
+    holds_addresses,
+    why_not_categories,
+)
 from hdenet_training.data.raw_column import RawColumn
 
 _N_SAMPLED = 2000
@@ -24,8 +28,12 @@ _FEWEST_VALUES, _MANY_VALUES, _SENTENCE_WORDS = 21, 50, 6
 _RARE_ROWS, _RARE_SHARE = 10, 0.02
 _FEWEST_SHARED_WORDS, _SHARED_SHARE = 3, 0.3
 _WORD = re.compile(rb"[a-z]{2,}|[a-z]*[\x80-\xff][a-z\x80-\xff]*")
-_UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{2}")
-"""Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese."""
+_UNSPACED = re.compile(
+    "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u2600-\u27bf\U0001f300-\U0001faff]{2}"
+)
+"""Thai, Lao, Tibetan, Burmese, Khmer, Japanese, Chinese and emoji."""
+_BETWEEN_WORDS = re.compile(r"[\s,;|]")
+_LONGEST_ADDRESS = 12  # words
 
 
 class TextFitter(Fitter[TextColumn]):
@@ -58,10 +66,12 @@ def is_text(raw: RawColumn) -> bool:
         return False
     sample = _sample(raw)
     is_mostly_unique = 2 * len(counts) > counts.total()
-    if is_mostly_unique and name_hints.is_personal(raw.name):
+    mean_words = np.mean([len(text.split()) for text in sample])
+    is_personal = is_mostly_unique and name_hints.is_personal(raw.name)
+    if mean_words < _LONGEST_ADDRESS and (is_personal or holds_addresses(sample)):
         return False
     n_unspaced = sum(bool(_UNSPACED.search(text)) for text in sample)
-    n_spaced = sum(len(text.split()) > 1 for text in sample)
+    n_spaced = sum(bool(_BETWEEN_WORDS.search(text)) for text in sample)
     if 4 * (n_spaced + n_unspaced) < len(sample):
         return False
     # Ids have letters among their digits too, so only cells that repeat may count on such words.
@@ -71,7 +81,6 @@ def is_text(raw: RawColumn) -> bool:
     shared = {word for word, count in spread.items() if 1 < count < 0.95 * len(sample)}
     shared_share = np.mean([not shared.isdisjoint(found) for found in split])
     is_wordy = len(shared) >= _FEWEST_SHARED_WORDS and shared_share >= _SHARED_SHARE
-    mean_words = np.mean([len(text.split()) for text in sample])
     if mean_words >= _SENTENCE_WORDS and spread:
         return True
     if not (is_wordy or 2 * n_unspaced > len(sample)):
@@ -82,11 +91,16 @@ def is_text(raw: RawColumn) -> bool:
 
 
 def texts_of(raw: RawColumn) -> tuple[NDArray[Any], Floats]:
-    """Every row's text or None, and its digest, which stands in for it until it is learned."""
+    """Every row's text or None, and its digest, which stands in for it until it is learned.
+
+    A cell that is too long to predict on is cut, and still learned from.
+    """
     found: dict[int, str | None] = {}
 
     def read(cell: object) -> float:
-        found[id(cell)] = text = to_text(cell, raw.file_notation)
+        found[id(cell)] = text = to_text(
+            cell[:MAX_CELL_LENGTH] if isinstance(cell, str) else cell, raw.file_notation
+        )
         return np.nan if text is None else words.digest(text)
 
     cells, indices, _ = raw.tally

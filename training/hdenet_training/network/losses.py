@@ -1,0 +1,155 @@
+"""The losses. Each takes [n_members, n_outputs, n_rows] and gives [n_members, n_rows]."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hdenet.model.ranges import KNOTS
+from hdenet.model.targets import Target
+
+
+class Labels(NamedTuple):
+    values: Tensor
+    """Class indices, or standard scores."""
+    exposures: Tensor
+    """As multiples of their mean."""
+    places: Tensor
+    """On the scale of the intervals."""
+
+
+class Loss(ABC):
+    n_quantiles = 0
+    """How many of the outputs, the last ones, are for the intervals."""
+    is_shifted = False
+
+    def __init__(self, target: Target, labels: Labels) -> None:
+        self.target = target
+
+    @abstractmethod
+    def first_outputs(self) -> Tensor:
+        """The biases to start from."""
+
+    @abstractmethod
+    def __call__(self, outputs: Tensor, labels: Labels) -> Tensor: ...
+
+    def of_quantiles(self, outputs: Tensor, labels: Labels, weights: Tensor) -> Tensor | float:
+        """What training adds for a batch, and validation does not."""
+        return 0.0
+
+    def surprise(self, total: Tensor, n_rows: int) -> Tensor:
+        """A total over the rows, as a negative log-likelihood."""
+        return total
+
+    def shifts(self, outputs: Tensor, labels: Labels, weights: Tensor) -> Tensor:
+        """If it `is_shifted`, what to add to each member's first output once it has trained."""
+        raise NotImplementedError
+
+
+class CrossEntropy(Loss):
+    def first_outputs(self) -> Tensor:
+        return torch.tensor(self.target.shares).add(1e-6).log()
+
+    def __call__(self, outputs: Tensor, labels: Labels) -> Tensor:
+        return F.cross_entropy(outputs, labels.values.expand(len(outputs), -1), reduction="none")
+
+
+class Regression(Loss):
+    """The first output is the value. The others are quantiles, under the pinball loss."""
+
+    n_quantiles = len(KNOTS)
+
+    def __init__(self, target: Target, labels: Labels) -> None:
+        super().__init__(target, labels)
+        self._knots = knots = torch.tensor(KNOTS, dtype=torch.float32)[:, None]
+        self._levels = torch.special.ndtr(knots)
+        self._gains = (knots.square() / 2).exp() / len(knots)  # so that the tails count as much
+
+    def first_outputs(self) -> Tensor:
+        return torch.cat([torch.zeros(1), self._knots[:, 0] / 2])
+
+    def of_quantiles(self, outputs: Tensor, labels: Labels, weights: Tensor) -> Tensor:
+        target, ranges = self.target, self.target.ranges
+        assert ranges is not None
+        with torch.no_grad():
+            scores = self.scores(outputs[:, 0], labels.exposures)
+            if target.floor is not None:
+                scores = scores.clamp(min=(target.floor - target.center) / target.scale)
+            start = (target.center - ranges.origin) / ranges.scale
+            places = (start + scores * (target.scale / ranges.scale)).asinh()
+        levels, gains = self._levels.to(outputs), self._gains.to(outputs)
+        errors = ((labels.places - places) / ranges.unit)[:, None] - outputs[:, 1:]
+        pinball = (errors * (gains * (levels - (errors < 0).float()))).sum(dim=1)
+        total: Tensor = (pinball * weights).mean(dim=1).sum()
+        return total
+
+    def scores(self, outputs: Tensor, exposures: Tensor) -> Tensor:
+        """The predictions, as standard scores."""
+        if self.target.exposure is None:
+            return outputs
+        zero = self.target.center / self.target.scale
+        return (outputs + zero) * exposures - zero
+
+    def surprise(self, total: Tensor, n_rows: int) -> Tensor:
+        return n_rows / 2 * (total + 1e-9).log()  # as a Gaussian's of unknown variance
+
+
+class Squared(Regression):
+    def __call__(self, outputs: Tensor, labels: Labels) -> Tensor:
+        return (self.scores(outputs[:, 0], labels.exposures) - labels.values).square()
+
+
+class Absolute(Regression):
+    def __init__(self, target: Target, labels: Labels) -> None:
+        super().__init__(target, labels)
+        self._median = labels.values.median().cpu()
+        self._size = float((labels.values - labels.values.median()).abs().mean())
+
+    def first_outputs(self) -> Tensor:
+        return torch.cat([self._median[None], super().first_outputs()[1:]])
+
+    def __call__(self, outputs: Tensor, labels: Labels) -> Tensor:
+        return (self.scores(outputs[:, 0], labels.exposures) - labels.values).abs() / self._size
+
+
+class Poisson(Regression):
+    """The deviance, as a share of the mean's. The labels need not be whole."""
+
+    is_shifted = True
+
+    def __init__(self, target: Target, labels: Labels) -> None:
+        super().__init__(target, labels)
+        self._spread, self._size = target.scale / target.center, 1.0
+        self._highest = torch.tensor((target.ceiling or 0) / target.center).log().item()
+        flat = torch.zeros(1, 1, len(labels.values), device=labels.values.device)
+        self._size = max(1e-6, float(self(flat, labels._replace(exposures=flat[0, 0] + 1)).mean()))
+
+    def __call__(self, outputs: Tensor, labels: Labels) -> Tensor:
+        logs = outputs[:, 0] + labels.exposures.log()
+        # Past the ceiling the cost grows evenly, since one wild row would wreck a step.
+        held = outputs[:, 0].clamp(max=self._highest)
+        means = held.exp() * (1 + outputs[:, 0] - held) * labels.exposures
+        amounts = self._amounts(labels)
+        return (means - amounts * (logs + 1) + torch.xlogy(amounts, amounts)) / self._size
+
+    def scores(self, outputs: Tensor, exposures: Tensor) -> Tensor:
+        return (outputs.clamp(max=self._highest).exp() * exposures - 1) / self._spread
+
+    def shifts(self, outputs: Tensor, labels: Labels, weights: Tensor) -> Tensor:
+        """So that the predictions add up to the labels, which stopping early leaves undone."""
+        means = outputs[:, 0].clamp(max=self._highest).exp() * labels.exposures
+        wanted, found = (weights * self._amounts(labels)).sum(1), (weights * means).sum(1)
+        return (wanted / found).clamp(0.5, 2).log()
+
+    def _amounts(self, labels: Labels) -> Tensor:
+        return (labels.values * self._spread + 1).clamp(min=0)
+
+
+LOSSES: dict[str | None, type[Loss]] = {
+    None: CrossEntropy,
+    "squared": Squared,
+    "poisson": Poisson,
+    "absolute": Absolute,
+}
