@@ -126,10 +126,10 @@ def test_an_interval_covers_its_level_and_its_width_follows_the_row(folder, leve
     low, high = Predictor(folder / "noisy.onnx").predict_interval(fresh, level)
     is_inside = (low <= fresh["y"]) & (fresh["y"] <= high)
     assert is_inside.mean() == pytest.approx(level, abs=0.1 * (level * (1 - level)) ** 0.5)
-    ratios = (high - low) / (2 * stats.norm.ppf((1 + level) / 2) * fresh["size"])
-    assert ratios.groupby(pd.qcut(fresh["size"], 3)).median().tolist() == pytest.approx(
-        [1] * 3, abs=0.25 if level <= 0.9 else 0.5
-    )
+    widths = pd.Series(high - low) / (2 * stats.norm.ppf((1 + level) / 2))
+    narrow, middle, wide = widths.groupby(pd.qcut(fresh["size"], 3)).median()
+    assert (middle, wide) == pytest.approx((1.1, 1.7), rel=0.3)
+    assert narrow < 0.55 * wide  # the noise's own sizes are 0.5 and 1.7
 
 
 @settings(max_examples=60)
@@ -217,3 +217,30 @@ def test_an_interval_that_cannot_be_given_is_a_clear_error(served, tmp_path):
 
 def inspect_example(predictor):
     return {column.name: column.example() for column in predictor.card.table.columns}
+
+
+def test_a_skewed_sum_of_effects_with_little_noise_gets_the_squared_loss():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"a": rng.normal(size=3000), "flag": 1 * (rng.random(3000) < 0.1)})
+    y = 10 + 1000 * x["flag"] + 5 * x["a"] + rng.normal(size=3000)
+    fitted = HDENetRegressor().fit(x, y.clip(0))
+    target = fitted.predictor_.card.table.target
+    assert (target.loss, target.floor) == ("squared", 0)
+
+
+def test_one_wild_label_is_named_and_does_not_hurt_the_absolute_loss(tmp_path):
+    frame, fresh = noisy(1000), noisy(2000, 1)
+    frame.loc[5, "y"] = 1e9
+    assert "One label, 1000000000, is so far" in train(frame, tmp_path, "y", quick=True)[1].err
+    model = Predictor(trained(frame, tmp_path, "y", "--loss", "absolute"))
+    assert np.abs(model.predict(fresh) - 3 * fresh["x"]).mean() < 0.25
+    low, high = model.predict_interval(fresh)
+    assert np.mean(high - low) < 5
+
+
+def test_a_few_heavy_rows_cannot_calibrate_an_interval():
+    frame = noisy(1000)
+    weights = np.where(np.arange(1000) % 100 == 0, 1e4, 1)
+    fitted = HDENetRegressor(max_epochs=2).fit(frame[["x"]], frame["y"], weights)
+    with pytest.raises(HdenetError, match="uneven weights count less"):
+        fitted.predict_interval(frame[["x"]], 0.95)

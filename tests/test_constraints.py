@@ -77,6 +77,15 @@ def test_a_true_rule_costs_little_even_where_the_columns_interact():
     assert np.std(held - truth) < 1.1 * np.std(free - truth)
 
 
+@pytest.mark.parametrize(("rule", "way"), [("increasing", 1), ("decreasing", -1)])
+def test_a_boolean_column_takes_a_rule_too(rule, way):
+    x = table(800).assign(day=pd.date_range("2024-01-01", periods=800), flag=lambda x: x["up"] > 0)
+    fitted = HDENetRegressor(**{rule: "flag"}).fit(x.drop(columns="up"), x["flag"] * x["free"])
+    on, off = (fitted.predict(x.drop(columns="up").assign(flag=flag)) for flag in (True, False))
+    assert (way * (on - off)).min() >= -2e-6
+    assert (way * (on - off)).max() > 0.5
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

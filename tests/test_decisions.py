@@ -100,6 +100,9 @@ def test_against_gives_the_paired_difference_and_a_plain_verdict(fitted):
     assert "The new model is better" in cli("evaluate", good, path, "--against", blind).out
     assert "The new model is worse" in cli("evaluate", blind, path, "--against", good).out
     assert "Neither model is clearly better" in cli("evaluate", good, path, "--against", good).out
+    flipped = trained(frauds(3000), good.parent, "y", "--positive", "honest", name="flipped")
+    found = cli("evaluate", good, path, "--against", flipped, "--json").json["against"]
+    assert found["difference"]["pr_auc"] == pytest.approx(0, abs=1e-3)
     assert "cannot be compared" in cli("evaluate", good, path, "--against", DEMO).err
 
 

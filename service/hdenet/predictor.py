@@ -95,7 +95,7 @@ class Predictor:
         self, table: object, level: float = USUAL_LEVEL
     ) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each row's low and high end, between which `level` of the labels should lie."""
-        ends = self._warn(self._score(table, self._extras._replace(interval=level))).interval
+        ends = self._warn(self._score(table, self._extras._replace(interval=float(level)))).interval
         assert ends is not None
         return ends[:, 0].copy(), ends[:, 1].copy()
 

@@ -8,10 +8,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -25,9 +24,8 @@ from hdenet.model.providers import Device
 from hdenet.model.ranges import USUAL_LEVEL
 from hdenet.model.targets import Label, LossName, Task
 from hdenet.predictor import Predictor
-from hdenet.tables.chunk import Chunk
-from hdenet.tables.frames import as_arrow_table, select_columns
-from hdenet_training.data.columns.codes import EXACT_LIMIT
+from hdenet.tables.frames import select_columns
+from hdenet_training import frames
 from hdenet_training.data.dataset import Dataset, prepare
 from hdenet_training.data.features import GIVEN_TO
 from hdenet_training.data.options import TableOptions
@@ -42,8 +40,7 @@ _RECIPE_PARAMETERS = (
     *("max_epochs", "patience"),
 )
 _N_IMPORTANCE_ROWS = 500
-# As floats, which they become beside a null, long codes would be rounded.
-_WITH_NULLS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+_COLUMN_PARAMETERS = "categorical", "numerical", "text", "increasing", "decreasing"
 
 
 class _HDENet(BaseEstimator):  # type: ignore[misc]
@@ -125,58 +122,32 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """`groups`, `time` and `split` hold a cell for each row, as `hdenet train`'s columns do."""
         frame = self._frame(X, reset=True)
-        target = str(getattr(y, "name", None) or "target")
         labels, classes = self._labels(y)
         weights = None if sample_weight is None else np.asarray(sample_weight, np.float64)
-        extras = {"target": labels, "weight": weights, "group": groups}
-        extras |= {"time": time, "split": split}
-        table, roles = {name: frame[name] for name in frame}, {}
-        for role, cells in extras.items():
-            if cells is not None:
-                name = target if role == "target" else role
-                while name in table:
-                    name += "_"
-                table[name], roles[role] = column_or_1d(cells), name
-        check_consistent_length(*table.values())
-
-        exposures = [] if self.exposure is None else [self.exposure]
-        categorical, numerical, text, increasing, decreasing, exposures = (
-            [key if isinstance(key, str) else frame.columns[key] for key in _as_list(keys)]
-            for keys in (
-                *(self.categorical, self.numerical, self.text),
-                *(self.increasing, self.decreasing, exposures),
-            )
-        )
-        # An array's numbers have no names to mark an id or a time, so they are taken as they are.
-        unnamed = frame.drop(columns=[*categorical, *numerical, *text], errors="ignore")
-        if _is_frame(X):
-            categorical.extend(unnamed.select_dtypes("category"))
-        else:
-            numbers = unnamed.select_dtypes("number", exclude="timedelta").items()
-            numerical.extend(name for name, cells in numbers if not _has_long_integers(cells))
+        extras = {
+            "target": labels,
+            "weight": weights,
+            "group": groups,
+            "time": time,
+            "split": split,
+        }
+        table, roles = frames.as_table(frame, extras, str(getattr(y, "name", None) or "target"))
+        named = {key: frames.names_of(frame, getattr(self, key)) for key in _COLUMN_PARAMETERS}
+        frames.add_implied_types(frame, named, has_names=frames.is_frame(X))
+        is_numpy = isinstance(self.positive, np.generic)
         options = TableOptions(
             task=self._task,
-            categorical=categorical,
-            numerical=numerical,
-            text=text,
             ignore=[roles["time"]] if "time" in roles else [],
-            positive=self.positive.item()
-            if isinstance(self.positive, np.generic)
-            else self.positive,
+            positive=np.asarray(self.positive).item() if is_numpy else self.positive,
             threshold=self.threshold,
             timezone=self.timezone,
             loss=self.loss,
-            exposure=str(exposures[0]) if exposures else None,
-            increasing=increasing,
-            decreasing=decreasing,
+            exposure=next(iter(frames.names_of(frame, self.exposure)), None),
             preset=self.preset,
             classes=classes,
-            **roles,  # type: ignore[arg-type]
+            **named | roles,  # type: ignore[arg-type]
         )
-        names = list(table)
-        dataset = prepare(
-            Chunk(names, select_columns(table, names), len(frame), is_typed=True), options
-        )
+        dataset = prepare(table, options)
 
         seed = self.random_state
         if not isinstance(seed, int):
@@ -227,15 +198,9 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         """An array's columns are called x0, x1 and so on."""
         if not reset:
             check_is_fitted(self)
-        if _is_frame(X) and not isinstance(X, pd.DataFrame):
-            X = as_arrow_table(X).to_pandas(types_mapper=_WITH_NULLS.get)
-        elif not _is_frame(X):
-            is_rows = isinstance(X, list | tuple)  # which may mix text and numbers
-            X = check_array(
-                np.array(X, object) if is_rows else X, dtype=None, ensure_all_finite=False
-            )
+        X = frames.checked(X)
         validate_data(self, X, reset=reset, skip_check_array=True)
-        frame = X if _is_frame(X) else pd.DataFrame(X).infer_objects()
+        frame = X if frames.is_frame(X) else pd.DataFrame(X).infer_objects()
         return frame.set_axis(self._names(X.shape[1]), axis=1)
 
     def _names(self, n_columns: int) -> list[str]:
@@ -283,19 +248,6 @@ class HDENetRegressor(RegressorMixin, _HDENet):  # type: ignore[misc]
         """Each row's low and high end."""
         frame = self._frame(X, reset=False)
         return self.predictor_.predict_interval(frame, level)
-
-
-def _as_list(keys: Any) -> list[Any]:
-    return [keys] if isinstance(keys, str | int) else list(keys)
-
-
-def _is_frame(X: Any) -> bool:
-    """pandas, polars, Arrow, or any other table that converts to Arrow."""
-    return hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns")
-
-
-def _has_long_integers(cells: "pd.Series[Any]") -> bool:
-    return bool(cells.dtype.kind in "iu" and cells.abs().max() >= EXACT_LIMIT)
 
 
 def _as_label(label: object) -> Label:

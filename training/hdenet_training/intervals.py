@@ -14,7 +14,9 @@ def calibration(predictions: Predictions, rows: Rows) -> dict[str, object]:
     assert ranges is not None
     needed = _needed_reaches(ranges, predictions, rows)
     order = np.argsort(needed)
-    n_rows = len(np.unique(rows.groups))  # copies, or the rows of a group, are worth about one
+    # Kish's effective number, with copies, or the rows of a group, taken as one.
+    masses = np.bincount(rows.groups, rows.weights)
+    n_rows = int(masses.sum() ** 2 / (masses**2).sum() + 1e-6)
     covered = np.cumsum(rows.weights[order]) / rows.weights.sum()
     # A new row is one more, and might need the furthest reach of all.
     shares = LEVELS * (n_rows + 1) / n_rows

@@ -117,7 +117,7 @@ _FOR_REGRESSION: dict[str, Any] = {
     "routings": (*DEFAULT.routings, "periodic"),
     "n_bins": 48,
     "dropout": 0.0,
-    "interval_pull": 0.5,
+    "interval_pull": 1.0,
 }
 
 

@@ -26,9 +26,10 @@ from hdenet_training.notes import Note
 from hdenet_training.prediction_mix import prediction_mix
 from hdenet_training.recipes import SEARCH_SECONDS, Preset, Recipe, recipe_for
 from hdenet_training.text.learning import learn_text
-from hdenet_training.verdicts import verdicts
+from hdenet_training.verdicts import is_clearly_better, verdicts
 
 _MOST_FOLDS = 4
+_SHARP = 0.9  # R2
 _BY_TIME = "the latest by --time, scored by a model of the earlier rows alone"
 
 
@@ -75,7 +76,22 @@ class _Fitted:
 
 
 def train(dataset: Dataset, options: FitOptions, on_epoch: OnEpoch = lambda *_: None) -> Trained:
+    """Where there is little noise, the loss matters: a sum of effects suits the squared one."""
     options = replace(options, device=choose_device(options.device))
+    first = _train(dataset, options, on_epoch)
+    is_hurried = options.time_limit or options.preset == "best"
+    if not dataset.is_loss_open or is_hurried or first.card.validation.scores.get("r2", 0) < _SHARP:
+        return first
+    second = _train(dataset.with_squared_loss(), options, on_epoch)
+    if not is_clearly_better(second.validation, first.validation, first.validation_rows):
+        return first
+    second.notes.insert(
+        0, Note("Loss: squared, held at zero, since it validated better than poisson.")
+    )
+    return second
+
+
+def _train(dataset: Dataset, options: FitOptions, on_epoch: OnEpoch) -> Trained:
     limit = options.time_limit or (SEARCH_SECONDS if options.preset == "best" else math.inf)
     if dataset.earlier:
         shipped = _fit(dataset, options, limit / 2, on_epoch)

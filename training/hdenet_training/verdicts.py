@@ -26,6 +26,13 @@ def verdicts(
     return notes
 
 
+def is_clearly_better(first: Predictions, second: Predictions, rows: Rows) -> bool:
+    """In squared error, by over a standard error of the paired difference."""
+    ours, theirs = ((each.outputs[:, 0] - rows.labels) ** 2 for each in (first, second))
+    gains = rows.weights * (theirs - ours)
+    return bool(gains.mean() > gains.std() / len(gains) ** 0.5)
+
+
 def _unflagged(predictions: Predictions, rows: Rows) -> Note | None:
     """Offers the threshold with the best F1 for the rare class, in few digits."""
     target = predictions.target

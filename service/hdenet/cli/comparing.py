@@ -1,5 +1,6 @@
 """`hdenet evaluate --against`: whether one model is better than another on the same rows."""
 
+from dataclasses import replace
 from typing import Any
 
 from hdenet.cells.arrays import Floats
@@ -13,12 +14,18 @@ Scored = tuple[Predictions, Floats]
 
 def compare(new: Scored, old: Scored, weights: Floats) -> dict[str, Any]:
     """Both are scored on each subset of the rows, so the luck that they share cancels out."""
+    target, old_target = new[0].target, old[0].target
+    has_same_classes = {*map(repr, target.classes)} == {*map(repr, old_target.classes)}
+    if has_same_classes and target.positive is not None:  # so that both AUCs are of one class
+        positive = old_target.classes.index(target.classes[target.positive])
+        old = replace(old[0], target=old_target.model_copy(update={"positive": positive})), old[1]
 
     def differences(rows: Any) -> dict[str, float]:
         first, second = (
             scores(p.take(rows), labels[rows], weights[rows]) for p, labels in (new, old)
         )
-        return {name: first[name] - second[name] for name in first if name in second}
+        shared = first.keys() & (second if has_same_classes else ("accuracy", "log_loss"))
+        return {name: first[name] - second[name] for name in first if name in shared}
 
     found = differences(slice(None))
     margins = jackknife(differences, len(weights), new[0].outputs.shape[1])

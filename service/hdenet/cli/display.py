@@ -101,8 +101,9 @@ def score_table(
     return f"{aligned([['', *columns], *rows])}\n  {legend}"
 
 
-def baseline_name(task: str) -> str:
-    return "mean baseline" if task == "regression" else "majority-class baseline"
+def baseline_name(target: Target) -> str:
+    constant = "median" if target.loss == "absolute" else "mean"
+    return f"{'majority-class' if target.classes else constant} baseline"
 
 
 def column_summary(column: Column) -> str:
@@ -133,7 +134,7 @@ def validation_summary(card: Card) -> str:
     validation = card.validation
     columns = {
         "validation": validation.scores,
-        baseline_name(card.table.target.task): validation.baseline,
+        baseline_name(card.table.target): validation.baseline,
         **({"test": card.test_scores} if card.test_scores else {}),
     }
     title = f"Validation scores on {count(validation.n_rows, 'row')} ({validation.method}):"

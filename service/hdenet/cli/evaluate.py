@@ -68,7 +68,7 @@ def run(options: argparse.Namespace) -> None:
 
     weighted = f", weighted by {quote(options.weight)}" if options.weight else ""
     print(f"Scores on {count(len(labels), 'row')}{weighted}:")
-    columns = {"model": found, baseline_name(target.task): result["baseline"]}
+    columns = {"model": found, baseline_name(target): result["baseline"]}
     print(score_table(columns, {"model": result["margins"]}, level))
     if target.classes:
         print("Confusion matrix (a row for each actual class, a column for each predicted one):")

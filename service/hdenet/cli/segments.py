@@ -31,9 +31,9 @@ def group_names(cells: Sequence[str | None], notation: Notation) -> list[str]:
 def by_group(
     names: Sequence[str], predictions: Predictions, labels: Floats, weights: Floats
 ) -> dict[str, dict[str, Any]]:
-    """The largest group first."""
+    """Numbers and bands in their order, and then the others, the largest first."""
     found, array = {}, np.array(names, object)
-    for name, n_rows in Counter(names).most_common():
+    for name, n_rows in sorted(Counter(names).most_common(), key=lambda item: _start(item[0])):
         rows = array == name
         given = predictions.take(rows), labels[rows], weights[rows]
         found[name] = {"n_rows": n_rows, **scores(*given), "margins": margins(*given)}
@@ -53,6 +53,13 @@ def summary(column: str, groups: dict[str, dict[str, Any]], predictions: Predict
         for name, found in groups.items()
     ]
     return aligned([[column, "rows", *map(SCORE_NAMES.get, keys)], *rows])
+
+
+def _start(name: str) -> float:
+    try:
+        return float(name.partition(" to ")[0])
+    except ValueError:
+        return np.inf
 
 
 def _bands(values: Floats) -> list[str]:

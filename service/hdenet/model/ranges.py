@@ -33,7 +33,7 @@ class Ranges(Record):
     """If every label was a multiple of this, as a count is of 1, the ends are too."""
     floor: float | None = None
     n_rows: int = 0
-    """That calibrated it."""
+    """That calibrated it, or as many independent and equal ones as they were worth."""
     reaches: list[float] = []
     """The normal score to go to for each of `LEVELS`, as far as those rows suffice."""
 
@@ -45,7 +45,8 @@ class Ranges(Record):
             n_needed = math.ceil(round(1 / (1 - math.ceil(round(100 * level, 6)) / 100), 6)) - 1
             raise HdenetError(
                 f"a {level:g} interval needs at least {n_needed} validation rows, and this model "
-                f"had {self.n_rows}{most}. Train it on more rows"
+                f"had {self.n_rows}{most}. Copies and groups count once, and uneven weights count "
+                "less. Train it on more rows or groups"
             )
         return float(np.interp(level, LEVELS[: len(self.reaches)], self.reaches))
 

@@ -26,7 +26,7 @@ class Target(Record):
 
     center: float = 0.0
     scale: float = 1.0
-    """The labels' mean and standard deviation."""
+    """The labels' mean and standard deviation; under the absolute loss, robust ones."""
     unit: Unit | None = None
     loss: LossName | None = None
     """Of a regression. Format 1 does not say, and means squared."""

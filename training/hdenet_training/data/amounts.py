@@ -51,6 +51,9 @@ def with_statistics(
 ) -> Target:
     center = float(np.average(labels, weights=weights))
     scale = float(np.sqrt(np.average((labels - center) ** 2, weights=weights)))
+    if target.loss == "absolute":
+        center = float(np.quantile(labels, 0.5, weights=weights, method="inverted_cdf"))
+        scale = _robust_spread(labels)
     mean_exposure = float(np.average(exposures, weights=weights))
     is_amount = labels.min() >= 0
     update = {"center": center, "scale": scale, "mean_exposure": mean_exposure}
@@ -60,6 +63,23 @@ def with_statistics(
         return target.model_copy(update={"link": "log", "ceiling": ceiling})
     is_plain = options.loss == "squared" or _is_as_published(options)
     return target.model_copy(update={"floor": 0.0}) if is_amount and not is_plain else target
+
+
+def as_squared(target: Target) -> Target:
+    """An amount's other automatic choice."""
+    update = {"loss": "squared", "link": "identity", "floor": 0.0, "ceiling": None}
+    return target.model_copy(update=update)
+
+
+def outlier_notes(target: Target, labels: Floats) -> list[Note]:
+    squares = (labels - np.median(labels)) ** 2
+    if target.loss == "absolute" or len(labels) < 100 or squares.max() < 0.9 * squares.sum():
+        return []
+    text = (
+        f"One label, {quote(float(labels[squares.argmax()]))}, is so far from the others that it "
+        "decides the fit. Mend it if it is wrong, or"
+    )
+    return [Note(text, True, "pass --loss absolute", 'pass loss="absolute"')]
 
 
 def smoothed(ranges: Ranges, labels: Floats) -> Floats:
@@ -77,11 +97,16 @@ def _is_as_published(options: TableOptions) -> bool:
     return options.preset == "paper" and options.loss == "auto" and options.exposure is None
 
 
+def _robust_spread(labels: Floats) -> float:
+    bounds = np.quantile(labels, 0.005, method="higher"), np.quantile(labels, 0.995, method="lower")
+    return float(labels.clip(*bounds).std() or labels.std())
+
+
 def _ranges(labels: Floats, is_amount: bool) -> Ranges:
-    origin, scale = float(np.median(labels)), 2 * float(labels.std())
+    origin, scale = float(np.median(labels)), 2 * _robust_spread(labels)
     # A scale that is logarithmic from zero would have no digits left for a narrow, distant range.
-    if is_amount and origin < 10 * scale:
-        origin, scale = 0.0, float(np.median(labels[labels > 0])) / 2
+    if (is_amount or labels.max() <= 0) and abs(origin) < 10 * scale:
+        origin, scale = 0.0, float(np.median(np.abs(labels[labels != 0]))) / 2
     steps = (s for s in _STEPS if np.allclose(labels / s, np.round(labels / s), 0, 1e-6))
     step = next(steps, 0.0)
     lower, upper = np.quantile(labels, [0.05, 0.95])

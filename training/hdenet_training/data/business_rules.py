@@ -44,10 +44,15 @@ def with_rules(target: Target, options: TableOptions, spelling: Callable[[str], 
 def check_columns(target: Target, columns: Sequence[Column], left_out: dict[str, str]) -> None:
     by_name = {column.name: column for column in columns}
     for name in (*target.increasing, *target.decreasing):
-        if not isinstance(column := by_name.get(name), NumberColumn):
-            reason = f"is read as {column.TITLE}" if column else "is left out"
-            reason += f" ({left_out[name]})" if name in left_out else ""
-            raise HdenetError(
-                f"--increasing and --decreasing need a column of numbers, but {quote(name)} "
-                f"{reason}; give its levels as numbers in their order, or pass --numerical"
-            )
+        column = by_name.get(name)
+        if isinstance(column, NumberColumn) or (column and {*column.levels} == {"true", "false"}):
+            continue
+        reason = (
+            f"is read as {column.TITLE}; give its levels as numbers in their order"
+            if column
+            else ""
+        )
+        reason = reason or f"is left out ({left_out.get(name, 'it is the target')})"
+        raise HdenetError(
+            f"--increasing and --decreasing need numbers or booleans, but {quote(name)} {reason}"
+        )

@@ -56,6 +56,13 @@ class Dataset:
     earlier: "Dataset | None" = None
     """Under `--time`, the table as it was before its latest rows, which are that one's `test`."""
     notes: list[Note] = field(default_factory=list)
+    is_loss_open: bool = False
+    """Whether the Poisson loss was chosen by the labels' shape alone, and may yet give way."""
+
+    def with_squared_loss(self) -> "Dataset":
+        schema = self.schema.model_copy(update={"target": amounts.as_squared(self.schema.target)})
+        earlier = self.earlier and self.earlier.with_squared_loss()
+        return replace(self, schema=schema, earlier=earlier, is_loss_open=False)
 
     def split(self, n_folds: int, seed: int) -> splits.Split:
         by_class = bool(self.schema.target.classes)
@@ -81,6 +88,13 @@ def prepare(table: Chunk, options: TableOptions) -> Dataset:
     sample = source.sample(learned)
     rows = everything if np.array_equal(sample, everything.groups) else everything[sample]
     dataset = Dataset(schema, left_out, rows, everything[source.tested], notes=source.notes())
+    if target.loss:
+        dataset.is_loss_open = (options.loss, target.loss, target.exposure) == (
+            "auto",
+            "poisson",
+            None,
+        )
+        dataset.notes += amounts.outlier_notes(target, rows.labels)
     if schema.components:
         text = "The numerical columns move almost as one; their differences are added as inputs."
         dataset.notes.append(Note(text))

@@ -72,8 +72,9 @@ class Features:
                 columns.append(found)
         if len(columns) <= (exposure is not None):
             reasons = "; ".join(f"{quote(name)}: {why}" for name, why in list(left_out.items())[:5])
+            only = "the target" if exposure is None else "the target and the exposure"
             raise DataError(
-                f"no column is left to learn from ({reasons or 'there is only the target'})"
+                f"no column is left to learn from ({reasons or 'there is only ' + only})"
             )
         return columns, left_out
 

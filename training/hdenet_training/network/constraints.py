@@ -9,11 +9,13 @@ only the intervals.
 Weights are put back on the right side of zero after every step. Their averages stay there.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor
 
+from hdenet.columns.category import FIRST_CATEGORY_NODE
 from hdenet.model.schema import Schema
 from hdenet_training.network.hde_net import HDENet
 
@@ -25,13 +27,16 @@ class Constraints:
         target, embeddings = schema.target, network.embeddings
         self._network = network
         self._bounds: list[tuple[Tensor, Tensor, Tensor]] = []
-        # Columns of numbers come first among the embeddings, in the schema's order.
-        names = [column.name for column in schema.graph_columns][: embeddings.n_numbers]
+        # Among the embeddings, columns of numbers come first, and categories after all numbers.
+        columns = schema.graph_columns
+        categorical = [column for column in columns if column.n_nodes]
+        names = {j: column.name for j, column in enumerate(columns) if not column.n_nodes}
+        names |= {j: column.name for j, column in enumerate(categorical, embeddings.n_numbers)}
         ways = dict.fromkeys(target.increasing, RISING) | dict.fromkeys(target.decreasing, FALLING)
         if not (ways or target.exposure):
             return
         inputs = torch.full([embeddings.n_columns], FREE)
-        for j, name in enumerate(names):
+        for j, name in names.items():
             inputs[j] = ASIDE if name == target.exposure else ways.get(name, FREE)
         outputs = torch.full([network.biases[-1].shape[1]], ASIDE)
         if target.positive is None:
@@ -44,7 +49,10 @@ class Constraints:
             self._bound(weight, *_weight_bounds(before, after))
         self._bound(network.column_scales, torch.zeros(1), torch.full([1], torch.inf))
         if ways:
-            self._bound_embeddings((inputs.abs() == 1)[: embeddings.n_numbers])
+            flags = {
+                j: column.levels for j, column in enumerate(categorical) if column.name in ways
+            }
+            self._bound_embeddings((inputs.abs() == 1)[: embeddings.n_numbers], flags)
         self.apply()
 
     @torch.no_grad()
@@ -62,11 +70,16 @@ class Constraints:
         for parameter, low, high in self._bounds:
             parameter.clamp_(low, high)
 
-    def _bound_embeddings(self, is_monotone: Tensor) -> None:
+    def _bound_embeddings(self, is_monotone: Tensor, flags: dict[int, Sequence[str]]) -> None:
         """Such a column's embedding rises with it. The log-map keeps each coordinate's sign."""
         embeddings = self._network.embeddings
         low, high = (torch.full([1, embeddings.nodes.shape[1]], s * torch.inf) for s in (-1, 1))
-        (lows, _), (highs, _), start = embeddings.by_column(low), embeddings.by_column(high), 0
+        (lows, flag_lows), (highs, flag_highs) = map(embeddings.by_column, (low, high))
+        for j, levels in flags.items():
+            first = int(embeddings.first_nodes[j]) + FIRST_CATEGORY_NODE
+            flag_lows[0, first + levels.index("true")] = 0
+            flag_highs[0, first + levels.index("false")] = 0
+        start = 0
         for routing in embeddings.routings:
             own = slice(start, start := start + routing.used.shape[1])
             lows[0, is_monotone, :, own] = 0

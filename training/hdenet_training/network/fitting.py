@@ -109,12 +109,11 @@ def fit(
             batch = shuffled[start : start + n_batch]
             outputs = network(batch.numbers, batch.categories, batch.texts, dtype)
             shares = batch.weights * (batch.folds != left_out)
-            loss = (batch.loss(outputs, batch.truth) * shares).mean(dim=1).sum()
-            (loss + batch.loss.of_quantiles(outputs, batch.truth, shares)).backward()
+            loss = _backward(batch, outputs, shares)
             constraints.drop_futile_gradients()
             optimizer.step(rate_factor(recipe, step, n_epochs * n_epoch_steps, n_epoch_steps))
             constraints.apply()
-            total += loss.detach()
+            total += loss
             window = max(1.0, min(recipe.averaged_epochs * n_epoch_steps, (step + 3) / 4))
             with torch.no_grad():
                 torch._foreach_lerp_(averaged, parameters, 1 / window)
@@ -154,6 +153,18 @@ def fit(
     return Fit(
         recipe, average, (outputs * factors).sum(dim=0), train_losses, losses, kept_epoch, initial
     )
+
+
+def _backward(batch: Examples, outputs: Tensor, shares: Tensor) -> Tensor:
+    """Gives the members' summed loss. `shares` weighs each member's rows."""
+    by_member = (batch.loss(outputs, batch.truth) * shares).mean(dim=1)
+    total = loss = by_member.sum()
+    if (pinball := batch.loss.of_quantiles(outputs, batch.truth)) is not None:
+        # The value's gradient shrinks with its error and theirs does not, so it is made to.
+        sizes = by_member.detach().clamp(0, 1).sqrt()
+        total = loss + ((pinball * shares).mean(dim=1) * sizes).sum()
+    total.backward()
+    return loss.detach()
 
 
 @torch.no_grad()

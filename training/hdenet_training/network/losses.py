@@ -10,6 +10,8 @@ from torch.nn import functional as F
 from hdenet.model.ranges import KNOTS
 from hdenet.model.targets import Target
 
+_WILD = 100.0  # times the labels' robust spread
+
 
 class Labels(NamedTuple):
     values: Tensor
@@ -35,9 +37,9 @@ class Loss(ABC):
     @abstractmethod
     def __call__(self, outputs: Tensor, labels: Labels) -> Tensor: ...
 
-    def of_quantiles(self, outputs: Tensor, labels: Labels, weights: Tensor) -> Tensor | float:
-        """What training adds for a batch, and validation does not."""
-        return 0.0
+    def of_quantiles(self, outputs: Tensor, labels: Labels) -> Tensor | None:
+        """What training adds, and validation does not."""
+        return None
 
     def surprise(self, total: Tensor, n_rows: int) -> Tensor:
         """A total over the rows, as a negative log-likelihood."""
@@ -70,7 +72,7 @@ class Regression(Loss):
     def first_outputs(self) -> Tensor:
         return torch.cat([torch.zeros(1), self._knots[:, 0] / 2])
 
-    def of_quantiles(self, outputs: Tensor, labels: Labels, weights: Tensor) -> Tensor:
+    def of_quantiles(self, outputs: Tensor, labels: Labels) -> Tensor:
         target, ranges = self.target, self.target.ranges
         assert ranges is not None
         with torch.no_grad():
@@ -81,9 +83,8 @@ class Regression(Loss):
             places = (start + scores * (target.scale / ranges.scale)).asinh()
         levels, gains = self._levels.to(outputs), self._gains.to(outputs)
         errors = ((labels.places - places) / ranges.unit)[:, None] - outputs[:, 1:]
-        pinball = (errors * (gains * (levels - (errors < 0).float()))).sum(dim=1)
-        total: Tensor = (pinball * weights).mean(dim=1).sum()
-        return total
+        pinball: Tensor = (errors * (gains * (levels - (errors < 0).float()))).sum(dim=1)
+        return pinball
 
     def scores(self, outputs: Tensor, exposures: Tensor) -> Tensor:
         """The predictions, as standard scores."""
@@ -102,16 +103,10 @@ class Squared(Regression):
 
 
 class Absolute(Regression):
-    def __init__(self, target: Target, labels: Labels) -> None:
-        super().__init__(target, labels)
-        self._median = labels.values.median().cpu()
-        self._size = float((labels.values - labels.values.median()).abs().mean())
-
-    def first_outputs(self) -> Tensor:
-        return torch.cat([self._median[None], super().first_outputs()[1:]])
-
     def __call__(self, outputs: Tensor, labels: Labels) -> Tensor:
-        return (self.scores(outputs[:, 0], labels.exposures) - labels.values).abs() / self._size
+        # A wild label pulls no harder than a near one, but would drown the loss's changes.
+        held = labels.values.clamp(-_WILD, _WILD)
+        return (self.scores(outputs[:, 0], labels.exposures) - held).abs()
 
 
 class Poisson(Regression):
