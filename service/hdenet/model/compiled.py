@@ -82,7 +82,7 @@ class CompiledModel:
         """
         if extras.threshold is not None:
             predictions.apply_threshold(extras.threshold)
-        if extras.interval is not None:
+        if extras.interval is not None and predictions.interval is None:
             predictions.add_interval(extras.interval)
         if extras.explain:
 

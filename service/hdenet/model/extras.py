@@ -23,7 +23,7 @@ class Extras(NamedTuple):
             raise HdenetError("an interval needs a regression; a classifier gives probabilities")
         if target.ranges is None:
             raise HdenetError("this model's file is too old to give intervals; retrain it")
-        target.ranges.reach(self.interval)
+        target.ranges.check(self.interval)
 
 
 NO_EXTRAS = Extras()

@@ -4,6 +4,7 @@ The quantiles are offsets from the prediction, on a scale that is logarithmic fo
 interval reaches along them as far as calibration showed it must. So wider levels hold narrower.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -37,8 +38,8 @@ class Ranges(Record):
     reaches: list[float] = []
     """The normal score to go to for each of `LEVELS`, as far as those rows suffice."""
 
-    def reach(self, level: float) -> float:
-        if not LEVELS[0] <= level <= LEVELS[-1]:
+    def check(self, level: float) -> None:
+        if not 0.5 <= level <= 0.99:
             raise HdenetError(f"an interval's level must be from 0.5 to 0.99, not {quote(level)}")
         if not self.has(level):
             most = f"; the widest is {LEVELS[len(self.reaches) - 1]:g}" if self.reaches else ""
@@ -48,29 +49,22 @@ class Ranges(Record):
                 f"had {self.n_rows}{most}. Copies and groups count once, and uneven weights count "
                 "less. Train it on more rows or groups"
             )
-        return float(np.interp(level, LEVELS[: len(self.reaches)], self.reaches))
 
     def has(self, level: float) -> bool:
-        return bool(self.reaches) and level <= LEVELS[len(self.reaches) - 1]
+        return bool(self.reaches) and level <= (49 + len(self.reaches)) / 100
 
     def place(self, values: NDArray[Any]) -> Floats:
         return np.asarray(np.arcsinh((values - self.origin) / self.scale))
 
     def offsets(self, quantiles: NDArray[Any], reach: float) -> Floats:
-        """[n_rows, n_knots] -> [n_rows, 2], on the scale. Past the last knot they go on evenly."""
-        weights = np.zeros((len(KNOTS), 2))
-        middle = len(KNOTS) // 2
-        if reach <= KNOTS[-1]:
-            weights[:, 1] = [np.interp(reach, KNOTS, row) for row in np.eye(len(KNOTS))]
-        else:
-            weights[[middle, -1], 1] = 1 - reach / KNOTS[-1], reach / KNOTS[-1]
-        weights[:, 0] = weights[::-1, 1]
+        """[n_rows, n_knots] -> [n_rows, 2], on the scale."""
         slack = _LEAST_SLOPE * reach
-        return np.asarray((np.sort(quantiles) @ weights + [-slack, slack]) * self.unit)
+        return np.asarray((np.sort(quantiles) @ _knot_weights(reach) + [-slack, slack]) * self.unit)
 
     def ends(self, values: NDArray[Any], quantiles: NDArray[Any], level: float) -> Floats:
         """[n_rows, 2]. An interval always holds the prediction itself."""
-        places = self.place(values)[:, None] + self.offsets(quantiles, self.reach(level))
+        reach = float(np.interp(level, LEVELS[: len(self.reaches)], self.reaches))
+        places = self.place(values)[:, None] + self.offsets(quantiles, reach)
         ends = np.sinh(places.clip(-_FURTHEST, _FURTHEST)) * self.scale + self.origin
         if self.step:
             ends = np.round(ends / self.step) * self.step + 0.0  # never a negative zero
@@ -79,3 +73,15 @@ class Ranges(Record):
         np.minimum(ends[:, 0], values, out=ends[:, 0])
         np.maximum(ends[:, 1], values, out=ends[:, 1])
         return np.asarray(ends)
+
+
+@functools.lru_cache(maxsize=64)
+def _knot_weights(reach: float) -> Floats:
+    """[n_knots, 2]: between the knots for each end. Past the last, the quantiles go on evenly."""
+    weights = np.zeros((len(KNOTS), 2))
+    if reach <= KNOTS[-1]:
+        weights[:, 1] = [np.interp(reach, KNOTS, row) for row in np.eye(len(KNOTS))]
+    else:
+        weights[[len(KNOTS) // 2, -1], 1] = 1 - reach / KNOTS[-1], reach / KNOTS[-1]
+    weights[:, 0] = weights[::-1, 1]
+    return weights

@@ -30,6 +30,7 @@ class _Parsed(NamedTuple):
     rows: Rows
     keep_going: bool
     seconds: float
+    interval: float | None
 
 
 class Scorer:
@@ -92,7 +93,7 @@ def _parse(model: LoadedModel, job: Job[Reply], *, may_block: bool) -> _Parsed:
     started = perf_counter()
     rows = job.read(model.compiled.encoder, may_block=may_block)
     job.body = b""
-    return _Parsed(rows, job.keep_going, perf_counter() - started)
+    return _Parsed(rows, job.keep_going, perf_counter() - started, job.extras.interval)
 
 
 def _predict(model: LoadedModel, batch: Sequence[_Parsed]) -> list[tuple[Encoded, Predictions]]:
@@ -102,6 +103,10 @@ def _predict(model: LoadedModel, batch: Sequence[_Parsed]) -> list[tuple[Encoded
     share = (perf_counter() - started) / len(batch)
     values = [part.values for part in encoded]
     predictions = model.predict(values[0] if len(values) == 1 else np.concatenate(values))
+    if len(levels := {parsed.interval for parsed in batch}) == 1:  # so once does for them all
+        if (level := levels.pop()) is not None:
+            predictions.add_interval(level)
+        predictions.quantiles = None
     for parsed in batch:
         metrics.DECODE.note(parsed.seconds + share)
     return list(zip(encoded, predictions.split(map(len, values)), strict=True))
