@@ -52,6 +52,7 @@ def test_a_skewed_amount_gets_positive_predictions_that_add_up(tmp_path):
     assert "Loss: poisson, since" in result.err
     values = Predictor(path).predict(fresh)
     assert values.min() > 0
+    assert Predictor(path).predict(frame).sum() == pytest.approx(frame["y"].sum(), rel=1e-3)
     assert values.sum() == pytest.approx(fresh["y"].sum(), rel=0.05)
 
 

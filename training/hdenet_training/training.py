@@ -22,6 +22,7 @@ from hdenet_training.network.examples import Examples
 from hdenet_training.network.fitting import Fit, OnEpoch, fit
 from hdenet_training.network.hardware import choose_device, repeatable
 from hdenet_training.network.hde_net import HDENet
+from hdenet_training.network.totals import shift_ensemble
 from hdenet_training.notes import Note
 from hdenet_training.prediction_mix import prediction_mix
 from hdenet_training.recipes import SEARCH_SECONDS, Preset, Recipe, recipe_for
@@ -169,6 +170,7 @@ def _fit(dataset: Dataset, options: FitOptions, seconds: float, on_epoch: OnEpoc
     outputs = torch.stack([found.validation_outputs * share for found, share in blend]).sum(dim=0)
     for found, share in blend:
         found.network.scale_outputs(share)
+    shift_ensemble([found.network for found, _ in blend], examples.trainable())
     outputs = outputs.T
     raw = outputs.softmax(dim=1) if schema.target.classes else outputs
     rows = dataset.rows[is_validation]

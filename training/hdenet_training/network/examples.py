@@ -15,7 +15,7 @@ from hdenet.model.layout import Layout
 from hdenet.model.schema import Schema
 from hdenet_training.data.amounts import smoothed
 from hdenet_training.data.dataset import Rows
-from hdenet_training.data.splits import Indices
+from hdenet_training.data.splits import ALWAYS_TRAINED, Indices
 from hdenet_training.network.losses import LOSSES, Labels, Loss
 
 _BLANKED_CELLS_PER_ROW, _MOST_BLANKED = 0.15, 0.02
@@ -68,6 +68,10 @@ class Examples:
 
     def to(self, device: torch.device) -> "Examples":
         return self._changed(lambda tensor: tensor.to(device))
+
+    def trainable(self) -> "Examples":
+        """Those that some member trains on."""
+        return self if self.folds.max() > 0 else self[self.folds == ALWAYS_TRAINED]
 
     @property
     def truth(self) -> Labels:

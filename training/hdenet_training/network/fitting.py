@@ -22,12 +22,13 @@ from hdenet_training.network.hardware import working_dtype
 from hdenet_training.network.hde_net import HDENet
 from hdenet_training.network.optimization import HybridOptimizer, rate_factor
 from hdenet_training.network.routing import build_routings
+from hdenet_training.network.totals import shift_members
 from hdenet_training.recipes import Recipe
 
 _BATCHES_PER_EPOCH = 40
 _MIN_EPOCH_STEPS = 8  # a tiny table is passed over several times in an epoch
 _MAX_EPOCH_ROWS = 400_000  # and a huge one is sampled
-_VALIDATION_TILE, _MOST_SHIFT_ROWS = 512, 100_000
+_VALIDATION_TILE = 512
 _MIN_GAIN, _MIN_GAIN_SHARE = 1e-5, 2e-3  # a smaller fall in the loss does not renew the patience
 
 OnEpoch = Callable[[int, int, float], None]
@@ -82,7 +83,7 @@ def fit(
     n_folds = int(examples.folds.max()) + 1
     left_out = (torch.arange(recipe.n_members, device=device) // recipe.n_kinds % n_folds)[:, None]
     validation = examples[examples.folds != ALWAYS_TRAINED]
-    trainable = examples if n_folds > 1 else examples[examples.folds == ALWAYS_TRAINED]
+    trainable = examples.trainable()
     n_rows = len(trainable)
     smallest, largest = recipe.batch_rows
     n_batch = 2 ** round(math.log2(max(1, n_rows / _BATCHES_PER_EPOCH)))
@@ -140,7 +141,7 @@ def fit(
         raise HdenetError("training diverged; try a lower learning rate")
     for parameter, value in zip(averaged, best, strict=True):
         parameter.data.copy_(value)
-    _shift(average, trainable, left_out)
+    shift_members(average, trainable, left_out)
     outputs = _validation_outputs(average, validation, left_out, torch.float32).cpu()
     # Part of an ensemble is more overconfident than all of it, so a temperature is fitted only
     # where every member left the validation rows out.
@@ -165,18 +166,6 @@ def _backward(batch: Examples, outputs: Tensor, shares: Tensor) -> Tensor:
         total = loss + ((pinball * shares).mean(dim=1) * sizes).sum()
     total.backward()
     return loss.detach()
-
-
-@torch.no_grad()
-def _shift(network: HDENet, examples: Examples, left_out: Tensor) -> None:
-    """Let the loss move each member's first output, by the rows that it trained on."""
-    if examples.loss.is_shifted:
-        some = examples[:: len(examples) // _MOST_SHIFT_ROWS + 1]
-        tangents = network.embeddings.tangents()
-        tiles = (some[i : i + _VALIDATION_TILE] for i in range(0, len(some), _VALIDATION_TILE))
-        outputs = [network(t.numbers, t.categories, t.texts, None, tangents) for t in tiles]
-        shares = some.weights * (some.folds != left_out)
-        network.biases[-1][:, 0, 0] += some.loss.shifts(torch.cat(outputs, 2), some.truth, shares)
 
 
 def validation_loss(validation: Examples, outputs: Tensor) -> float:
