@@ -1,7 +1,8 @@
 """Train HDE-Net from Python.
 
-`command` (for the `cli`) and `estimators` prepare a table in `data`, and call `training`. That fits
-a `network` by one of the `recipes`, or by a `search`, and the `compiler` writes its file. `report`
+`command` (for the `cli`) and `estimators` (through `frames`) prepare a table in `data`, and call
+`training`. That learns any `text`, fits a `network` by one of the `recipes` or by a `search`,
+calibrates its `intervals`, gives its `verdicts`, and has the `compiler` write its file. `report`
 draws the page about it.
 """
 
