@@ -1,6 +1,7 @@
 """Tables with text: hdenet with no options, beside skrub and CatBoost with text features.
 
-All three fit the same rows on one core. A table that is in the results file is skipped.
+All three fit the same rows on one core, and are tested on each file's last fifth. A table in the
+results file is skipped.
 """
 
 import argparse
@@ -70,8 +71,8 @@ def measure(folder: Path, name: str, takes_logarithm: bool) -> dict:
     entry, x = read_index(folder)[name], pd.read_csv(folder / f"{name}.csv")
     y, is_regression = x.pop("target").to_numpy(), entry["task"] == "regression"
     y = np.log(y) if takes_logarithm else y if is_regression else pd.factorize(y, sort=True)[0]
-    strata, text = None if is_regression else y, entry["text_columns"]
-    x, x_test, y, y_test = train_test_split(x, y, test_size=0.2, random_state=42, stratify=strata)
+    text = entry["text_columns"]
+    x, x_test, y, y_test = train_test_split(x, y, test_size=0.2, shuffle=False)
     # Trailing spaces keep the copies of a row apart, so that nobody can score them only once.
     n_copies = -(-N_TIMED_ROWS // len(x_test))
     copies = (x_test.assign(**{c: x_test[c] + " " * k for c in text}) for k in range(n_copies))
