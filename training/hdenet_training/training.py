@@ -186,5 +186,5 @@ def _calibrated(target: Target, reaches: dict[str, object]) -> Target:
 
 
 def _add_usual_interval(predictions: Predictions) -> None:
-    if (ranges := predictions.target.ranges) and ranges.has(USUAL_LEVEL):
+    if predictions.target.has_interval(USUAL_LEVEL):
         predictions.add_interval(USUAL_LEVEL)

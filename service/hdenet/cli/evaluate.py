@@ -36,13 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     model = CompiledModel.open(options.model, options.device)
     target, level = model.schema.target, options.interval
-    if level is None and _has_interval(target, USUAL_LEVEL):
+    if level is None and target.has_interval(USUAL_LEVEL):
         level = USUAL_LEVEL
     models = [(model, Extras(interval=level, threshold=options.threshold))]
     if options.against:
         old = CompiledModel.open(options.against, options.device)
         _check_comparable(target, old.schema.target, options.threshold)
-        old_level = level if level and _has_interval(old.schema.target, level) else None
+        old_level = level if level and old.schema.target.has_interval(level) else None
         models.append((old, Extras(interval=old_level, threshold=options.threshold)))
     table = read_labelled(models, options)
     (predictions, labels), weights = table.scored[0], table.weights
@@ -77,10 +77,6 @@ def run(options: argparse.Namespace) -> None:
         print(f"By group:\n{segments.summary(options.by, result['by'], predictions)}")
     if options.against:
         print(comparing.summary(result["against"], found))
-
-
-def _has_interval(target: Target, level: float) -> bool:
-    return target.ranges is not None and target.ranges.has(level)
 
 
 def _check_comparable(new: Target, old: Target, threshold: float | None) -> None:

@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hdenet.cells.arrays import Cells, Floats, as_floats, read_cells
+from hdenet.cells.arrays import Cells, Floats, as_floats
 from hdenet.cells.categories import UNKNOWN, Codes, min_category_rows
 from hdenet.cells.notation import PLAIN, Notation
 from hdenet.columns.base import Block, Column, Inputs, Reader, chained
@@ -103,12 +103,6 @@ class Categories(Block[CategoryColumn]):
 
     def reader(self, column: CategoryColumn, notation: Notation) -> Reader:
         return self._codes(notation.na_tokens)[self._positions[column.name]].read
-
-    def read(
-        self, columns: Sequence[Cells], notation: Notation, values: Floats, details: Floats
-    ) -> None:
-        for j, codes in enumerate(self._codes(notation.na_tokens)):
-            values[j] = read_cells(columns[j], codes.read)
 
     def read_lists(
         self,

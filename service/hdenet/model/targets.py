@@ -43,6 +43,9 @@ class Target(Record):
     decreasing: list[str] = []
     """The columns with which the value, or the positive class's probability, may only go so."""
 
+    def has_interval(self, level: float) -> bool:
+        return self.ranges is not None and self.ranges.has(level)
+
     def values(self, outputs: NDArray[Any], exposures: Floats | None = None) -> Floats:
         """[n_rows, 1], from the graph's first output. Without `exposures`, at their mean."""
         values: Floats = outputs.astype(np.float64)
