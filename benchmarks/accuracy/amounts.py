@@ -15,7 +15,7 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
 from benchmarks.accuracy.resuming import resumed
-from benchmarks.accuracy.tables import read_index
+from benchmarks.accuracy.tables import read_index, with_calendar
 from benchmarks.markdown import table
 
 LEVEL = 0.9
@@ -56,16 +56,6 @@ def conformal_catboost(x: pd.DataFrame, y: np.ndarray, x_test: pd.DataFrame) -> 
     needed = np.sort(np.maximum(low - y_held, y_held - high))
     margin = needed[math.ceil((len(needed) + 1) * LEVEL) - 1]
     return np.sort(predict(x_test) + np.array([-margin, margin])).clip(0).T
-
-
-def with_calendar(x: pd.DataFrame) -> pd.DataFrame:
-    """CatBoost reads no dates, so it gets their parts."""
-    for name in x.select_dtypes("str"):
-        if x[name].str.fullmatch(r"\d{4}-\d\d-\d\d.*").all():
-            times = pd.to_datetime(x[name]).dt
-            parts = {f"{name} {p}": getattr(times, p) for p in ("month", "weekday", "hour")}
-            x = x.assign(**{name: times.as_unit("s").astype("int64")}, **parts)
-    return x
 
 
 def measure(folder: Path, name: str) -> dict:

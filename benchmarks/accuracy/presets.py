@@ -16,8 +16,10 @@ def hdenet(table: Table, seed: int, n_threads: int, *, marked: bool = True, **se
     warnings.simplefilter("ignore", DataWarning)
     x, y = table.rows("train", "val")
     numerical = [name for name in x.select_dtypes("number") if name not in table.categorical]
+    if table.is_declared:
+        settings |= {"categorical": table.categorical, "numerical": numerical}
     model = (HDENetRegressor if table.is_regression else HDENetClassifier)(
-        categorical=table.categorical, numerical=numerical, random_state=seed, **settings
+        random_state=seed, **settings
     )
     model.fit(x, y, split=table.part[table.part != "test"] if marked else None)
     return model.predict if table.is_regression else model.predict_proba

@@ -21,6 +21,7 @@ CONTENDERS = {
     "catboost": peers.catboost,
     "xgboost": peers.xgboost,
     "lightgbm": peers.lightgbm,
+    "realmlp": peers.realmlp,
 }
 
 
