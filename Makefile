@@ -50,5 +50,5 @@ $(DEV)/.ready: pyproject.toml constraints.txt
 	touch $@
 
 $(DEV)/.bench: $(DEV)/.ready
-	$(DEV)/bin/pip install -q -c constraints.txt catboost lightgbm skrub xgboost-cpu
+	$(DEV)/bin/pip install -q -c constraints.txt pytabkit skrub xgboost-cpu
 	touch $@

@@ -11,7 +11,8 @@ import pandas as pd
 import torch
 
 from hdenet.columns.category import FIRST_CATEGORY_NODE
-from hdenet_training.training import FitOptions, train
+from hdenet_training.stages import FitOptions
+from hdenet_training.training import train
 from tests.fitting import dataset_of
 from tests.running import ROOT
 

@@ -9,7 +9,8 @@ from hdenet.model.compiled import CompiledModel
 from hdenet_training.compiler import export as compiler
 from hdenet_training.compiler import layers
 from hdenet_training.network.examples import network_inputs
-from hdenet_training.training import FitOptions, train
+from hdenet_training.stages import FitOptions
+from hdenet_training.training import train
 from tests.fitting import dataset_of
 from tests.tables import planted
 

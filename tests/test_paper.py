@@ -15,7 +15,8 @@ from hdenet_training.network.hde_net import HDENet
 from hdenet_training.network.optimization import HybridOptimizer
 from hdenet_training.network.routing import Linear, Scaling
 from hdenet_training.recipes import PAPER
-from hdenet_training.training import FitOptions, train
+from hdenet_training.stages import FitOptions
+from hdenet_training.training import train
 from tests.fitting import dataset_of
 from tests.tables import planted
 

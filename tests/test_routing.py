@@ -14,7 +14,8 @@ from hdenet_training import HDENetClassifier, HDENetRegressor
 from hdenet_training.network import bins
 from hdenet_training.network.routing import Periodic, Piecewise, Scaling, build_routings
 from hdenet_training.recipes import DEFAULT
-from hdenet_training.training import FitOptions, train
+from hdenet_training.stages import FitOptions
+from hdenet_training.training import train
 from tests.fitting import dataset_of
 
 RNG = np.random.default_rng

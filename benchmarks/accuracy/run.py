@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import time
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -46,11 +47,16 @@ def scores(table: tables.Table, predicted: np.ndarray) -> dict[str, float]:
 
 def measure(options: argparse.Namespace, contender: str, name: str, seed: int) -> dict:
     table = tables.load(options.data, name, development=options.development)
+    for library in ("catboost", "lightgbm", "torch._dynamo"):  # imports are no part of a fit
+        import_module(library)
     started = time.perf_counter()
     predict = CONTENDERS[contender](table, seed, options.threads)
     seconds = time.perf_counter() - started
     result = scores(table, predict(table.rows("test")[0]))
-    result = {key: float(f"{value:.6g}") for key, value in {"seconds": seconds, **result}.items()}
+    result = {"seconds": seconds, **result}
+    if contender in presets.CONTENDERS:
+        result |= presets.graph_figures(predict.__self__, table)
+    result = {key: float(f"{value:.6g}") for key, value in result.items()}
     return {"contender": contender, "table": name, "seed": seed, **result}
 
 

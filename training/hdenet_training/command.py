@@ -2,11 +2,11 @@
 
 import argparse
 import shlex
+from contextlib import closing
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
 import numpy as np
-from tqdm import tqdm
 
 from hdenet.atomic import replacing
 from hdenet.cli import display
@@ -17,6 +17,7 @@ from hdenet.model.scores import Sweep
 from hdenet.tables.reading import open_source, read_chunks, read_whole
 from hdenet_training.data.dataset import Dataset, prepare
 from hdenet_training.data.options import TableOptions
+from hdenet_training.progress import ProgressBars
 
 if TYPE_CHECKING:
     from hdenet_training.training import Trained
@@ -35,6 +36,8 @@ def train_file(options: argparse.Namespace) -> None:
     with replacing(options.out) as file:
         file.write(trained.data)
 
+    if summary := display.model_summary(trained.card):
+        print(summary)
     print(display.validation_summary(trained.card))
     for note in trained.notes:
         say(note.for_command)
@@ -74,21 +77,15 @@ def _describe(dataset: Dataset) -> None:
 
 def _fit(dataset: Dataset, options: argparse.Namespace) -> "Trained":
     from hdenet_training.network.hardware import choose_device
-    from hdenet_training.training import FitOptions, train
+    from hdenet_training.stages import FitOptions
+    from hdenet_training.training import train
 
     device = choose_device(options.device)
     changes = {"routings": options.routing}
     how = FitOptions(options.preset, changes, options.seed, device, options.time_limit)
-    with tqdm(desc=f"Training on {device}", unit="epoch", mininterval=0.5) as bar:
-
-        def show(epoch: int, n_epochs: int, loss: float) -> None:
-            bar.total = bar.n + 1 + n_epochs - epoch
-            bar.set_postfix_str(f"validation loss {loss:.4f}", refresh=False)
-            bar.update()
-
-        trained = train(dataset, how, show)
-        bar.total = bar.n  # stopping early is finishing
-    return trained
+    say(f"Training on {device}.")
+    with closing(ProgressBars()) as bars:
+        return train(dataset, how, bars.begin)
 
 
 def _threshold_table(trained: "Trained") -> str | None:

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hdenet.atomic import replacing
 from hdenet.cells.notation import PLAIN
-from hdenet.errors import TrainingWarning, quote
+from hdenet.errors import HdenetError, TrainingWarning, quote
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.examples import background
 from hdenet.model.labels import read_labels
@@ -32,7 +32,9 @@ from hdenet_training.data.options import TableOptions
 from hdenet_training.importances import importances
 from hdenet_training.notes import Note
 from hdenet_training.recipes import Preset, RoutingKind
-from hdenet_training.training import FitOptions, train
+from hdenet_training.stages import FitOptions
+from hdenet_training.teaching.estimator import Given
+from hdenet_training.training import train
 
 _RECIPE_PARAMETERS = (
     *("routings", "n_linear_nodes", "router", "hyperbolic", "n_bins", "sigma", "d_embedding"),
@@ -50,6 +52,7 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         self,
         preset: Preset = "default",
         *,
+        teacher: Any = None,
         routings: Sequence[RoutingKind] | None = None,
         n_linear_nodes: int | None = None,
         router: bool | None = None,
@@ -81,6 +84,7 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         """A recipe parameter left at None keeps the preset's value."""
         self.preset = preset
+        self.teacher = teacher
         self.routings = routings
         self.n_linear_nodes = n_linear_nodes
         self.router = router
@@ -153,7 +157,8 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
         if not isinstance(seed, int):
             seed = int(check_random_state(seed).randint(2**31))
         changes = {name: getattr(self, name) for name in _RECIPE_PARAMETERS}
-        how = FitOptions(self.preset, changes, seed, self.device, self.time_limit)
+        teachers = self._teachers(frame, X)
+        how = FitOptions(self.preset, changes, seed, self.device, self.time_limit, teachers)
         _warn([*_left_out(dataset), *dataset.notes])
         trained = train(dataset, how)
         self.predictor_ = Predictor(trained.data, device=self.device)
@@ -193,6 +198,15 @@ class _HDENet(BaseEstimator):  # type: ignore[misc]
             raise ValueError("Input y contains NaN or None; drop the rows that have no label")
         y = check_array(y, dtype=None, ensure_2d=False, input_name="y")
         return column_or_1d(y, warn=True), []
+
+    def _teachers(self, frame: pd.DataFrame, X: Any) -> list[Given]:
+        is_several = isinstance(self.teacher, list | tuple)
+        teachers = self.teacher if is_several else [] if self.teacher is None else [self.teacher]
+        for teacher in teachers:
+            if isinstance(teacher, type) or not hasattr(teacher, "get_params"):
+                raise HdenetError(f"a teacher must be a scikit-learn estimator, not {teacher!r}")
+        names = frames.checked(X).columns if teachers and frames.is_frame(X) else None
+        return [Given(each, frame, names, getattr(self, "classes_", None)) for each in teachers]
 
     def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
         """An array's columns are called x0, x1 and so on."""

@@ -2,7 +2,18 @@
 
 from importlib.util import find_spec
 
-_MODULES = ("torch", "geoopt", "onnx", "pandas", "sklearn", "optuna", "matplotlib", "jinja2")
+_MODULES = (
+    "torch",
+    "geoopt",
+    "onnx",
+    "pandas",
+    "sklearn",
+    "lightgbm",
+    "catboost",
+    "optuna",
+    "matplotlib",
+    "jinja2",
+)
 
 
 def missing_extra() -> str | None:

@@ -1,11 +1,13 @@
 """The settings of a network and its fitting, and the presets."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, get_args
 
 from hdenet.errors import HdenetError
 
-Preset = Literal["default", "paper", "best"]
+Preset = Literal["default", "fast", "best", "paper"]
 RoutingKind = Literal["linear", "quantile", "tree", "periodic", "plr"]
 SEARCH_SECONDS = 300.0
 _REFERENCE_ROWS, _FEW_ROWS = 4000, 8000
@@ -68,6 +70,8 @@ class Recipe:
     """A later epoch is kept if its validation loss is within this share of the lowest."""
     batch_rows: tuple[int, int] = (32, 256)
     """The smallest and largest batch; a table gets about forty batches an epoch."""
+    n_epoch_steps: int | None = None
+    """None makes an epoch one pass over the rows."""
 
     @property
     def n_kinds(self) -> int:
@@ -80,7 +84,7 @@ class Recipe:
 
 
 PAPER = Recipe()
-DEFAULT = Recipe(
+ENSEMBLE = Recipe(
     routings=("linear", "quantile", "tree"),
     n_linear_nodes=2,
     squash=True,
@@ -114,28 +118,28 @@ DEFAULT = Recipe(
 # A value shows fine detail that a class does not. Dropout would bias it, by shifting the spread
 # of the activations.
 _FOR_REGRESSION: dict[str, Any] = {
-    "routings": (*DEFAULT.routings, "periodic"),
+    "routings": (*ENSEMBLE.routings, "periodic"),
     "n_bins": 48,
     "dropout": 0.0,
     "interval_pull": 1.0,
 }
 
 
-def default_for(n_rows: int, *, is_regression: bool) -> Recipe:
+def ensemble_for(n_rows: int, *, is_regression: bool) -> Recipe:
     """Fewer rows get more restraint, and more members, which they can afford and need."""
     scarcity = min(2.0, (_REFERENCE_ROWS / n_rows) ** 0.5)
     recipe = replace(
-        DEFAULT,
-        n_members=DEFAULT.n_members * (2 if n_rows <= _FEW_ROWS else 1),
-        node_lasso=DEFAULT.node_lasso * scarcity**0.5,
-        column_lasso=DEFAULT.column_lasso * scarcity,
-        column_dropout=DEFAULT.column_dropout * scarcity,
+        ENSEMBLE,
+        n_members=ENSEMBLE.n_members * (2 if n_rows <= _FEW_ROWS else 1),
+        node_lasso=ENSEMBLE.node_lasso * scarcity**0.5,
+        column_lasso=ENSEMBLE.column_lasso * scarcity,
+        column_dropout=ENSEMBLE.column_dropout * scarcity,
     )
     return replace(recipe, **_FOR_REGRESSION) if is_regression else recipe
 
 
 def recipe_for(preset: Preset, n_rows: int, *, is_regression: bool, **changes: Any) -> Recipe:
-    """The preset's recipe, with the changes that are not None. `best` starts from the default."""
+    """The recipe of the preset's first network, with the changes that are not None."""
     if preset not in get_args(Preset):
         raise HdenetError(
             f"the preset must be one of {', '.join(get_args(Preset))}, not {preset!r}"
@@ -150,5 +154,63 @@ def recipe_for(preset: Preset, n_rows: int, *, is_regression: bool, **changes: A
             raise HdenetError(
                 f"routings must be among {', '.join(get_args(RoutingKind))}: {kinds!r}"
             )
-    recipe = PAPER if preset == "paper" else default_for(n_rows, is_regression=is_regression)
+    recipe = PAPER if preset == "paper" else ensemble_for(n_rows, is_regression=is_regression)
     return replace(recipe, **changes)
+
+
+class Course(NamedTuple):
+    """A student's size, and how much it is taught."""
+
+    d_embedding: int
+    n_layers: int
+    d_hidden: int
+    """If it has one member. Several share the cost of that."""
+    n_made_up_rows: int
+    n_steps: int
+    n_batch_rows: int
+    n_passes: int
+    """The most over its lessons, which are few on a tiny table."""
+    divergence: float = 0.0
+    """It is large enough if it departs from its teachers by under this share of its loss."""
+
+
+COURSES: dict[Preset, tuple[Course, ...]] = {
+    "default": (
+        Course(4, 2, 96, 30_000, 800, 256, 12, divergence=0.01),
+        Course(8, 3, 96, 100_000, 2400, 512, 12),
+    ),
+    "best": (Course(8, 3, 160, 500_000, 24_000, 512, 30),),
+}
+"""For the presets that teach a student."""
+
+_N_STUDENT_EPOCHS = 8
+_SHARED_WITH_STUDENT = "d_embedding", "n_layers", "d_hidden"
+
+
+def student_recipe(
+    teacher: Recipe, course: Course, n_folds: int, n_steps: int, changes: Mapping[str, Any]
+) -> Recipe:
+    """It routes as the ensemble does. Its labels have no noise, so it needs little restraint."""
+    recipe = replace(
+        teacher,
+        n_members=n_folds,
+        d_embedding=course.d_embedding,
+        n_layers=course.n_layers,
+        d_hidden=16 * round(course.d_hidden / n_folds**0.5 / 16),
+        dropout=0.0,
+        column_dropout=0.0,
+        learning_rate=0.015,
+        weight_decay=0.01,
+        node_prior=0.1,
+        node_lasso=0.01,
+        column_lasso=0.0,
+        restraints=(Restraint(),),
+        averaged_epochs=0.1,
+        max_epochs=min(_N_STUDENT_EPOCHS, changes.get("max_epochs") or _N_STUDENT_EPOCHS),
+        patience=_N_STUDENT_EPOCHS,
+        tolerance=0.02,
+        batch_rows=(course.n_batch_rows, course.n_batch_rows),
+        n_epoch_steps=math.ceil(n_steps / _N_STUDENT_EPOCHS),
+    )
+    sizes = {name: changes[name] for name in _SHARED_WITH_STUDENT if changes.get(name) is not None}
+    return replace(recipe, **sizes)

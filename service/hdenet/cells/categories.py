@@ -14,6 +14,7 @@ from hdenet.cells.arrays import check_length
 from hdenet.cells.notation import PLAIN, Notation
 from hdenet.cells.numbers import is_missing_word, looks_like_number, to_number
 from hdenet.cells.unicode import normalize
+from hdenet.cells.words import digest
 from hdenet.errors import CellError, quote
 
 UNKNOWN = -1.0
@@ -94,7 +95,10 @@ class Codes(dict[object, float]):
         notation: Notation,
         exact_only: Sequence[str] = (),
         are_codes: bool = False,
+        digests: Sequence[int] = (),
     ) -> None:
+        """The levels that have only `digests` come after the categories."""
+        self._digests = {found: float(i) for i, found in enumerate(digests, len(categories))}
         self._notation = notation
         self._exact = {category: float(i) for i, category in enumerate(categories)}
         self._form = _ungrouped if are_codes else normalised
@@ -131,6 +135,11 @@ class Codes(dict[object, float]):
             return math.nan
         if category in self._exact:
             return self._exact[category]
-        return self._loose.get(self._form(category), UNKNOWN)
+        if not self._digests:
+            return self._loose.get(self._form(category), UNKNOWN)
+        if (code := self._digests.get(digest(category))) is not None:
+            return code
+        form = self._form(category)
+        return self._loose.get(form, self._digests.get(digest(form), UNKNOWN))
 
     __missing__ = read

@@ -9,6 +9,7 @@ from hdenet.columns.base import Column
 from hdenet.errors import listing, percent, quote
 from hdenet.model.ranges import USUAL_LEVEL
 from hdenet.model.schema import Card
+from hdenet.model.scores import main_score
 from hdenet.model.targets import Target
 
 Scores = Mapping[str, float]
@@ -128,6 +129,30 @@ def target_summary(target: Target) -> str:
     for way, names in (("fall", target.increasing), ("rise", target.decreasing)):
         summary += f"; it cannot {way} with {listing(names)}" if names else ""
     return summary + "."
+
+
+def model_summary(card: Card) -> str:
+    """Which columns the network reads, and which teachers it had; empty if there is no news."""
+    lines, schema = [], card.table
+    if schema.unused:
+        names = [column.name for column in schema.fed_columns]
+        lines.append(
+            f"Of {count(len(schema.columns), 'column')}, a trial found a use for {len(names):,}: "
+            f"{listing(names)}. The others are read, and change nothing."
+        )
+    if teaching := card.teaching:
+        margin = card.validation.margins.get(loss := main_score(schema.target))
+        rows = [[t.name, f"{t.weight:.0%}", t.loss] for t in teaching.teachers]
+        rows += [["their blend", "", teaching.blend_loss], ["student", "", teaching.student_loss]]
+        shown = [[*row[:2], score_text(float(row[2]), like=margin and margin / 10)] for row in rows]  # type: ignore[arg-type]
+        lines += [
+            f"The file holds the student, which learned on {teaching.n_made_up_rows:,} made-up "
+            "rows too:"
+            if teaching.shipped == "student"
+            else "The file holds the ensemble of networks, since the student fell short of it:",
+            aligned([["teacher", "weight", SCORE_NAMES[loss]], *shown]),
+        ]
+    return "\n".join(lines)
 
 
 def validation_summary(card: Card) -> str:

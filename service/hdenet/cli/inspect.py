@@ -4,7 +4,13 @@ import argparse
 import json
 from pathlib import Path
 
-from hdenet.cli.display import column_table, count, target_summary, validation_summary
+from hdenet.cli.display import (
+    column_table,
+    count,
+    model_summary,
+    target_summary,
+    validation_summary,
+)
 from hdenet.cli.options import add_model
 from hdenet.errors import HdenetError
 from hdenet.model.compatibility import breaking_change
@@ -38,4 +44,6 @@ def run(options: argparse.Namespace) -> None:
         print(f"Loss: {card.table.target.loss}.")
     print("Columns:")
     print(column_table(card.table.columns, card.left_out))
+    if summary := model_summary(card):
+        print(summary)
     print(validation_summary(card))

@@ -47,6 +47,11 @@ class Column(Record, ABC):
         return 0
 
     @property
+    def n_coordinates(self) -> int:
+        """How many cells of the graph's `texts` are its own."""
+        return 0
+
+    @property
     def n_nodes(self) -> int:
         """Among which its cell of the graph's `categories` chooses; 0 if it has no such cell."""
         return 0

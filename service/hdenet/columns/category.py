@@ -1,4 +1,8 @@
-"""Categories, held as their index among those that training kept."""
+"""Categories, held as their index among those that training kept.
+
+In a column of very many levels, only the frequent ones have a name and a node. The rest are known
+by their digests, and every level has coordinates, as a text has.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -13,6 +17,7 @@ from hdenet.cells.categories import UNKNOWN, Codes, min_category_rows
 from hdenet.cells.notation import PLAIN, Notation
 from hdenet.columns.base import Block, Column, Inputs, Reader, chained
 from hdenet.columns.histograms import N_BINS, Baseline, histogram, n_bins_for
+from hdenet.columns.ngrams import unpack
 from hdenet.errors import CellError, listing, percent, quote
 
 # A category column's nodes, as the graph numbers them.
@@ -36,10 +41,18 @@ class CategoryColumn(Column):
     """Categories with a rare look-alike, such as 02116 beside 2116, that must stay distinct."""
     are_codes: bool = False
     """Whether all are whole numbers, which a spreadsheet may write with thousands separators."""
+    digests: str = ""
+    """Of the levels after the `categories`: little-endian uint32, in base64."""
+    digest_shares: str = ""
+    """Theirs, likewise in float32."""
+    vectors: str = ""
+    """[n_levels, width], likewise in float16."""
+    width: int = 0
 
     TITLE = "categorical"
     JSON_TYPES = str, int, float, bool
     UNUSUAL = "unknown"
+    BULKY = {"digests", "digest_shares", "vectors"}
 
     @classmethod
     def block(cls, columns: Sequence[Self]) -> "Categories":
@@ -50,16 +63,27 @@ class CategoryColumn(Column):
         return FIRST_CATEGORY_NODE + len(self.categories)
 
     @property
+    def n_coordinates(self) -> int:
+        return self.width
+
+    @property
+    def n_levels(self) -> int:
+        return len(self._all_shares())
+
+    @property
     def levels(self) -> Sequence[str]:
         return self.categories
 
     @property
     def closed_levels(self) -> Sequence[str]:
-        return () if self.rare_share or self.are_codes else self.categories
+        return () if self.rare_share or self.are_codes or self.digests else self.categories
 
     def summary(self) -> str:
         rare = f"; {percent(self.rare_share)} too rare to learn" if self.rare_share else ""
-        return listing(self.categories) + rare
+        n_more = self.n_levels - len(self.categories)
+        return (
+            listing(self.categories) + f"; {n_more:,} more by their digests" * bool(n_more) + rare
+        )
 
     def description(self) -> str:
         shown = ", ".join(self.categories[:_N_SHOWN]).replace("`", "'")
@@ -69,11 +93,11 @@ class CategoryColumn(Column):
         return self.categories[0]
 
     def made_up(self, n_rows: int) -> Floats:
-        codes = [*range(len(self.categories)), UNKNOWN]
-        return self.spread(codes, [*self.shares, self.rare_share], n_rows)
+        codes = [*range(self.n_levels), UNKNOWN]
+        return self.spread(codes, [*self._all_shares(), self.rare_share], n_rows)
 
     def usual_range(self) -> tuple[float, float]:
-        return 0, len(self.categories) - 1
+        return 0, self.n_levels - 1
 
     def why_unusual(self, value: float, cell: object) -> str:
         return f"unknown category {quote(cell)}"
@@ -82,16 +106,20 @@ class CategoryColumn(Column):
         return None if old.JSON_TYPES == self.JSON_TYPES else "type"  # text takes the same cells
 
     def baseline(self, n_rows: int) -> Baseline:
-        shares, n_telling = np.array(self.shares), float(n_rows)
+        shares, n_telling = self._all_shares(), float(n_rows)
         counts = (shares * n_rows).round().astype(np.int64)
         is_rare = counts < _UNCERTAIN_ROWS
         if is_rare.sum() > (0 if self.rare_share else N_BINS):
             n_telling /= 1 + _RARE_VARIANCE * shares[is_rare].sum()
-            shares[is_rare] *= _fresh_ratios(counts[is_rare], min_category_rows(n_rows))
+            least = counts.min() if self.digests else min_category_rows(n_rows)
+            shares[is_rare] *= _fresh_ratios(counts[is_rare], least)
         codes = np.arange(len(shares), dtype=np.float64)
         bins = histogram(codes, shares, n_bins_for(n_telling * shares.sum()))
-        lost = max(0.0, float((self.shares - shares).sum()))
+        lost = max(0.0, float((self._all_shares() - shares).sum()))
         return Baseline(bins, self.missing_share, self.rare_share + lost, n_telling)
+
+    def _all_shares(self) -> Floats:
+        return np.append(self.shares, unpack(self.digest_shares, "<f4"))
 
 
 class Categories(Block[CategoryColumn]):
@@ -100,6 +128,15 @@ class Categories(Block[CategoryColumn]):
         self._positions = {column.name: j for j, column in enumerate(columns)}
         self._codes = functools.lru_cache(4)(functools.partial(_codes_of, columns))
         self._codes(frozenset())
+        # A table's first rows are for the missing and unknown nodes.
+        self._tables = {
+            j: np.pad(
+                unpack(c.vectors, "<f2").reshape(-1, c.width), ((FIRST_CATEGORY_NODE, 0), (0, 0))
+            )
+            for j, c in enumerate(columns)
+            if c.width
+        }
+        self._long = [j for j, column in enumerate(columns) if column.digests]
 
     def reader(self, column: CategoryColumn, notation: Notation) -> Reader:
         return self._codes(notation.na_tokens)[self._positions[column.name]].read
@@ -119,7 +156,13 @@ class Categories(Block[CategoryColumn]):
         self.read(columns, notation, values, details)
 
     def inputs(self, values: Floats, details: Floats) -> Inputs:
-        return {"categories": nodes_of(values)}
+        inputs = {"categories": (nodes := nodes_of(values))}
+        if self._tables:
+            found = [t.take(nodes[:, j].astype(np.intp), 0) for j, t in self._tables.items()]
+            inputs["texts"] = np.concatenate(found, axis=1)
+        for j in self._long:
+            nodes[nodes[:, j] >= self.columns[j].n_nodes, j] = UNKNOWN_NODE
+        return inputs
 
 
 def nodes_of(codes: Floats) -> Floats:
@@ -130,7 +173,10 @@ def nodes_of(codes: Floats) -> Floats:
 
 def _codes_of(columns: Sequence[CategoryColumn], na_tokens: frozenset[str]) -> list[Codes]:
     notation = Notation(na_tokens=na_tokens) if na_tokens else PLAIN
-    return [Codes(c.categories, notation, c.exact_only, c.are_codes) for c in columns]
+    return [
+        Codes(c.categories, notation, c.exact_only, c.are_codes, unpack(c.digests, "<u4").tolist())
+        for c in columns
+    ]
 
 
 def _fresh_ratios(counts: NDArray[np.int64], least: int) -> Floats:

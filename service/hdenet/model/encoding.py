@@ -79,12 +79,12 @@ class Encoder:
     ) -> Floats:
         values = np.empty((self.layout.width, len(columns[0])))
         if not {*map(type, columns)} <= {list, tuple}:
-            for block, own, details in self.layout.places:
+            for block, own, details, _ in self.layout.places:
                 block.read(columns[own], notation, values[own], values[details])
             return values.T
         start = 0
         for run in slabs(columns):
             part = values[:, start : (start := start + len(run[0]))]
-            for block, own, details in self.layout.places:
+            for block, own, details, _ in self.layout.places:
                 block.read_lists(run[own], notation, part[own], part[details], is_validated)
         return values.T

@@ -14,12 +14,12 @@ INPUT_TYPES = {"numbers": np.float32, "categories": np.int32, "texts": np.float3
 
 class InputMaker:
     def __init__(self, layout: Layout) -> None:
-        self._places = layout.places
+        self._places = [place for place in layout.places if place.is_fed]
         self._components = np.array(layout.schema.components).T
 
     def __call__(self, values: Floats) -> Inputs:
         inputs: Inputs = {}
-        for block, own, details in self._places:
+        for block, own, details, _ in self._places:
             for name, part in block.inputs(values[:, own], values[:, details]).items():
                 inputs[name] = _beside(inputs[name], part) if name in inputs else part
         if self._components.size:

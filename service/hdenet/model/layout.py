@@ -13,6 +13,8 @@ class Place(NamedTuple):
     block: Block[Any]
     values: slice
     details: slice
+    is_fed: bool
+    """Whether the graph takes these columns."""
 
 
 class Layout:
@@ -20,11 +22,14 @@ class Layout:
         self.schema, self.columns = schema, schema.graph_columns
         self.places: list[Place] = []
         start, self.width = 0, len(self.columns)
-        for _, group in groupby(self.columns, type):
+        unused = set(schema.unused)
+        for (is_fed, _), group in groupby(self.columns, lambda c: (c.name not in unused, type(c))):
             columns = list(group)
             values = slice(start, start := start + len(columns))
             end = self.width + sum(column.n_details for column in columns)
-            self.places.append(Place(columns[0].block(columns), values, slice(self.width, end)))
+            self.places.append(
+                Place(columns[0].block(columns), values, slice(self.width, end), is_fed)
+            )
             self.width = end
 
 

@@ -1,5 +1,7 @@
 """What a model file says about its columns, its target and its training."""
 
+from typing import Literal
+
 from hdenet.columns import TYPES, AnyColumn
 from hdenet.columns.base import Column
 from hdenet.columns.histograms import Histogram, Record
@@ -15,6 +17,8 @@ class Schema(Record):
     """Weights over the standardised number columns. Each weighted sum is one more input."""
     n_described_rows: int | None = None
     """How many rows the columns' statistics come from. Format 1 does not say."""
+    unused: list[str] = []
+    """Columns of a wide table that are read and checked, but not fed to the graph."""
 
     @property
     def exposure_position(self) -> int | None:
@@ -23,8 +27,13 @@ class Schema(Record):
 
     @property
     def graph_columns(self) -> list[Column]:
-        """The columns as the graph takes them."""
-        return sorted(self.columns, key=lambda column: TYPES.index(type(column)))
+        """In the order of an encoded row: as the graph takes them, and then the unused."""
+        unused = set(self.unused)
+        return sorted(self.columns, key=lambda c: (c.name in unused, TYPES.index(type(c))))
+
+    @property
+    def fed_columns(self) -> list[Column]:
+        return self.graph_columns[: len(self.columns) - len(self.unused)]
 
 
 class Validation(Record):
@@ -39,6 +48,24 @@ class Validation(Record):
     """Half the width of each score's 95% confidence interval. Format 1 has none."""
 
 
+class TeacherScore(Record):
+    name: str
+    weight: float
+    """In the blend that the student learned from."""
+    loss: float
+
+
+class Teaching(Record):
+    """Losses are the model's main score, on rows that each model never saw."""
+
+    teachers: list[TeacherScore]
+    """The ensemble of networks comes first."""
+    blend_loss: float
+    student_loss: float
+    n_made_up_rows: int
+    shipped: Literal["student", "ensemble"]
+
+
 class Card(Record):
     """All that a model file holds besides its graph."""
 
@@ -48,5 +75,6 @@ class Card(Record):
     n_rows: int
     left_out: dict[str, str]
     validation: Validation
+    teaching: Teaching | None = None
     test_scores: dict[str, float] | None = None
     test_margins: dict[str, float] = {}

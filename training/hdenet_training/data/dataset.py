@@ -37,6 +37,8 @@ class Rows:
     """Rows that share an id are not independent, and stay on one side of every split."""
     texts: NDArray[Any]
     """[n_rows, n_text_columns]. Until these are learned, `values` holds their digests."""
+    sources: Indices
+    """Each one's row in the user's table."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -86,7 +88,7 @@ def prepare(table: Chunk, options: TableOptions) -> Dataset:
     business_rules.check_columns(target, columns, left_out)
     schema, everything = source.encode(columns, target, described)
     sample = source.sample(learned)
-    rows = everything if np.array_equal(sample, everything.groups) else everything[sample]
+    rows = everything if np.array_equal(sample, everything.sources) else everything[sample]
     dataset = Dataset(schema, left_out, rows, everything[source.tested], notes=source.notes())
     if target.loss:
         dataset.is_loss_open = (options.loss, target.loss, target.exposure) == (
@@ -190,7 +192,8 @@ class _Source:
         schema = schema.model_copy(update={"components": whitening(schema, values, sample)})
         weights = self.weights if self.repeats is None else self.weights / self.repeats
         weights = weights / weights[self.sample(self.learned)].mean()
-        return schema, Rows(values, self.labels, weights, np.arange(table.n_rows), texts)
+        positions = np.arange(table.n_rows)
+        return schema, Rows(values, self.labels, weights, positions, texts, positions)
 
     def notes(self) -> list[Note]:
         n_rows, has_weight = self.table.n_rows, self.weights > 0

@@ -64,7 +64,12 @@ class Features:
                 found = exposure_column(raw_at(i))
             elif option is None or option in _KINDS:
                 forced = _KINDS.get(option, "category" if name in table.categorical else None)
-                context = Context(labels, options.timezone, is_time=i == time)
+                context = Context(
+                    labels,
+                    options.timezone,
+                    is_time=i == time,
+                    is_as_published=options.preset == "paper",
+                )
                 found = column_types.describe(raw_at(i), forced, context, self.notes)
             if isinstance(found, str):
                 left_out[name] = found

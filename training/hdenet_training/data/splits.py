@@ -17,6 +17,7 @@ ALWAYS_TRAINED = -1
 _HOLDOUT_PARTS, _FOLD_PARTS = 5, 6
 _MOST_VALIDATION_ROWS = 50_000
 _OUTSIZE = 8  # times the median group
+_FEWEST_COPIED = 20  # a group that is a larger part of the table is outsize in any class
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def at_random(groups: Indices, labels: Floats, *, by_class: bool, n_folds: int, 
     usual = np.full(len(sizes), np.median(sizes))
     if by_class:  # an oversampled class has larger groups, and must validate all the same
         by_label = pd.Series(sizes).groupby(labels[first_rows]).transform("median").to_numpy()
-        usual = np.maximum(usual, by_label)
+        usual = np.maximum(usual, np.where(by_label * _FEWEST_COPIED <= len(groups), by_label, 0))
     order = order[sizes[order] <= _OUTSIZE * usual[order]]
     order = order[np.argsort(labels[first_rows][order], kind="stable")]
     strata = labels[first_rows][order] if by_class else np.zeros(len(order))

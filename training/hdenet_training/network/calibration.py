@@ -1,5 +1,7 @@
 """Weighing an ensemble's kinds of member, and its temperature, on the validation rows."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -20,14 +22,24 @@ def member_factors(terms: Tensor, validation: Examples, n_kinds: int, *, calibra
         return (each / each.mean() * (sharpness * calibrate).exp()).view(-1, 1, 1)
 
     def cost() -> Tensor:
-        optimizer.zero_grad()
-        loss = validation.losses((terms * factors()).sum(dim=0, keepdim=True)).sum()
-        loss = validation.loss.surprise(loss, len(validation))
         prior = (weights / _WEIGHT_SPREAD).square().sum() + (sharpness / _TEMPERATURE_SPREAD) ** 2
-        total = loss + prior / 2
+        return surprise(validation, (terms * factors()).sum(dim=0, keepdim=True)) + prior / 2
+
+    minimise(cost, [weights, sharpness])
+    return factors().detach()
+
+
+def surprise(validation: Examples, outputs: Tensor) -> Tensor:
+    """The labels' negative log-likelihood under [1, n_outputs, n_rows]."""
+    return validation.loss.surprise(validation.losses(outputs).sum(), len(validation))
+
+
+def minimise(cost: Callable[[], Tensor], parameters: list[Tensor]) -> None:
+    def step() -> Tensor:
+        optimizer.zero_grad()
+        total = cost()
         total.backward()
         return total.detach()
 
-    optimizer = torch.optim.LBFGS([weights, sharpness], max_iter=20, line_search_fn="strong_wolfe")
-    optimizer.step(cost)
-    return factors().detach()
+    optimizer = torch.optim.LBFGS(parameters, max_iter=20, line_search_fn="strong_wolfe")
+    optimizer.step(step)

@@ -28,7 +28,7 @@ class Constraints:
         self._network = network
         self._bounds: list[tuple[Tensor, Tensor, Tensor]] = []
         # Among the embeddings, columns of numbers come first, and categories after all numbers.
-        columns = schema.graph_columns
+        columns = schema.fed_columns
         categorical = [column for column in columns if column.n_nodes]
         names = {j: column.name for j, column in enumerate(columns) if not column.n_nodes}
         names |= {j: column.name for j, column in enumerate(categorical, embeddings.n_numbers)}

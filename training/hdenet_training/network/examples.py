@@ -1,6 +1,6 @@
 """Rows as tensors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +26,7 @@ class Examples:
     numbers: Tensor
     categories: Tensor
     texts: Tensor
-    """[n_rows, n_folds, n_text_columns * n_coordinates], as each fold's members see them."""
+    """[n_rows, n_folds, n]: texts' and long categories' coordinates, as each fold sees them."""
     labels: Tensor
     exposures: Tensor
     places: Tensor
@@ -53,12 +53,17 @@ class Examples:
             labels = labels._replace(values=labels.values.long())
         return cls(
             *network_inputs(schema, rows.values)[:2],
-            torch.from_numpy(texts).flatten(2),
+            torch.from_numpy(texts),
             *labels,
             torch.tensor(rows.weights, dtype=torch.float32),
             torch.tensor(folds),
             LOSSES[target.loss](target, labels),
         )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        *tensors, losses = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(torch.cat, tensors), losses[0])  # type: ignore[arg-type, call-arg]
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -69,9 +74,29 @@ class Examples:
     def to(self, device: torch.device) -> "Examples":
         return self._changed(lambda tensor: tensor.to(device))
 
+    @property
+    def fold_range(self) -> range:
+        return range(self.texts.shape[1])
+
+    @property
+    def is_trainable(self) -> Tensor:
+        """Whether some member trains on each."""
+        return (self.folds == ALWAYS_TRAINED) | (len(self.fold_range) > 1)
+
     def trainable(self) -> "Examples":
-        """Those that some member trains on."""
-        return self if self.folds.max() > 0 else self[self.folds == ALWAYS_TRAINED]
+        return self if len(self.fold_range) > 1 else self[self.is_trainable]
+
+    def validation(self) -> "Examples":
+        return self[self.folds != ALWAYS_TRAINED]
+
+    def matrix(self, fold: int) -> NDArray[np.float32]:
+        """Numbers, categories' nodes and coordinates side by side, as a fold's models see them."""
+        return torch.cat([self.numbers, self.categories, self.texts[:, fold]], dim=1).numpy()
+
+    def plain_labels(self) -> tuple[Tensor, Tensor]:
+        """Labels and weights for a learner that knows of no exposure."""
+        labels, weights = self.loss.without_exposure(self.truth)
+        return labels, weights * self.weights
 
     @property
     def truth(self) -> Labels:

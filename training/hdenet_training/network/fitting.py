@@ -3,13 +3,11 @@
 import copy
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from hdenet.columns.text import TextColumn
 from hdenet.errors import HdenetError
 from hdenet.model.schema import Schema
 from hdenet_training.data.splits import ALWAYS_TRAINED
@@ -20,9 +18,11 @@ from hdenet_training.network.embeddings import DecisionEmbeddings
 from hdenet_training.network.examples import Examples
 from hdenet_training.network.hardware import working_dtype
 from hdenet_training.network.hde_net import HDENet
+from hdenet_training.network.losses import Imitation, Loss
 from hdenet_training.network.optimization import HybridOptimizer, rate_factor
 from hdenet_training.network.routing import build_routings
 from hdenet_training.network.totals import shift_members
+from hdenet_training.progress import OnStep
 from hdenet_training.recipes import Recipe
 
 _BATCHES_PER_EPOCH = 40
@@ -30,9 +30,6 @@ _MIN_EPOCH_STEPS = 8  # a tiny table is passed over several times in an epoch
 _MAX_EPOCH_ROWS = 400_000  # and a huge one is sampled
 _VALIDATION_TILE = 512
 _MIN_GAIN, _MIN_GAIN_SHARE = 1e-5, 2e-3  # a smaller fall in the loss does not renew the patience
-
-OnEpoch = Callable[[int, int, float], None]
-"""Told the epoch, the most there can be, and the validation loss."""
 
 
 @dataclass
@@ -59,8 +56,8 @@ def build_network(recipe: Recipe, schema: Schema, examples: Examples) -> HDENet:
             n_classes,
             has_monotone=bool(schema.target.increasing or schema.target.decreasing),
         )
-    sizes = [column.n_nodes for column in schema.graph_columns if column.n_nodes]
-    texts = [c.n_coordinates for c in schema.graph_columns if isinstance(c, TextColumn)]
+    sizes = [column.n_nodes for column in schema.fed_columns if column.n_nodes]
+    texts = [column.n_coordinates for column in schema.fed_columns if column.n_coordinates]
     first, n_quantiles = examples.loss.first_outputs(), examples.loss.n_quantiles
     embeddings = DecisionEmbeddings(recipe, routings, sizes, texts)
     network = HDENet(recipe, embeddings, len(first), n_quantiles)
@@ -69,10 +66,23 @@ def build_network(recipe: Recipe, schema: Schema, examples: Examples) -> HDENet:
     return network.to(examples.labels.device)
 
 
+def left_out_folds(recipe: Recipe, n_folds: int) -> Tensor:
+    """[n_members, 1]: the fold that each never trains on."""
+    return (torch.arange(recipe.n_members) // recipe.n_kinds % n_folds)[:, None]
+
+
 def fit(
-    recipe: Recipe, schema: Schema, examples: Examples, deadline: Deadline, on_epoch: OnEpoch
+    recipe: Recipe,
+    schema: Schema,
+    examples: Examples,
+    deadline: Deadline,
+    on_epoch: OnStep,
+    lessons: Examples | None = None,
 ) -> Fit:
-    """At the deadline, the best weights so far are kept."""
+    """At the deadline, the best weights so far are kept.
+
+    A student trains on `lessons`, whose labels are its teachers' outputs, and not on the examples.
+    """
     device = examples.labels.device
     dtype = working_dtype(device)
     network = build_network(recipe, schema, examples)
@@ -80,15 +90,16 @@ def fit(
     initial = copy.deepcopy(network.embeddings).cpu()
     average = copy.deepcopy(network).eval()
 
-    n_folds = int(examples.folds.max()) + 1
-    left_out = (torch.arange(recipe.n_members, device=device) // recipe.n_kinds % n_folds)[:, None]
-    validation = examples[examples.folds != ALWAYS_TRAINED]
-    trainable = examples.trainable()
+    n_folds = len(examples.fold_range)
+    left_out = left_out_folds(recipe, n_folds).to(device)
+    validation, real = examples.validation(), examples.trainable()
+    trainable, objective = (real, real.loss) if lessons is None else (lessons, Imitation(real.loss))
     n_rows = len(trainable)
     smallest, largest = recipe.batch_rows
     n_batch = 2 ** round(math.log2(max(1, n_rows / _BATCHES_PER_EPOCH)))
     n_batch = min(n_rows, max(smallest, min(largest, n_batch)))
     n_epoch_steps = max(_MIN_EPOCH_STEPS, min(n_rows, _MAX_EPOCH_ROWS) // n_batch)
+    n_epoch_steps = recipe.n_epoch_steps or n_epoch_steps
     n_passes = math.ceil(n_epoch_steps * n_batch / n_rows)
 
     optimizer = HybridOptimizer(network, recipe, n_rows, dtype)
@@ -110,7 +121,7 @@ def fit(
             batch = shuffled[start : start + n_batch]
             outputs = network(batch.numbers, batch.categories, batch.texts, dtype)
             shares = batch.weights * (batch.folds != left_out)
-            loss = _backward(batch, outputs, shares)
+            loss = _backward(objective, batch, outputs, shares)
             constraints.drop_futile_gradients()
             optimizer.step(rate_factor(recipe, step, n_epochs * n_epoch_steps, n_epoch_steps))
             constraints.apply()
@@ -141,7 +152,7 @@ def fit(
         raise HdenetError("training diverged; try a lower learning rate")
     for parameter, value in zip(averaged, best, strict=True):
         parameter.data.copy_(value)
-    shift_members(average, trainable, left_out)
+    shift_members(average, real, left_out)
     outputs = _validation_outputs(average, validation, left_out, torch.float32).cpu()
     # Part of an ensemble is more overconfident than all of it, so a temperature is fitted only
     # where every member left the validation rows out.
@@ -156,11 +167,13 @@ def fit(
     )
 
 
-def _backward(batch: Examples, outputs: Tensor, shares: Tensor) -> Tensor:
+def _backward(
+    objective: Loss | Imitation, batch: Examples, outputs: Tensor, shares: Tensor
+) -> Tensor:
     """Gives the members' summed loss. `shares` weighs each member's rows."""
-    by_member = (batch.loss(outputs, batch.truth) * shares).mean(dim=1)
+    by_member = (objective(outputs, batch.truth) * shares).mean(dim=1)
     total = loss = by_member.sum()
-    if (pinball := batch.loss.of_quantiles(outputs, batch.truth)) is not None:
+    if (pinball := objective.of_quantiles(outputs, batch.truth)) is not None:
         # The value's gradient shrinks with its error and theirs does not, so it is made to.
         sizes = by_member.detach().clamp(0, 1).sqrt()
         total = loss + ((pinball * shares).mean(dim=1) * sizes).sum()

@@ -22,7 +22,17 @@ class Labels(NamedTuple):
     """On the scale of the intervals."""
 
 
+class Objectives(NamedTuple):
+    """The same loss in the libraries of boosted trees, whose raw scores are then on its scale."""
+
+    lightgbm: str
+    catboost: str
+
+
 class Loss(ABC):
+    objectives: Objectives
+    negligible = 1e-6
+    """A smaller difference between two models' mean losses does not matter."""
     n_quantiles = 0
     """How many of the outputs, the last ones, are for the intervals."""
     is_shifted = False
@@ -36,6 +46,14 @@ class Loss(ABC):
 
     @abstractmethod
     def __call__(self, outputs: Tensor, labels: Labels) -> Tensor: ...
+
+    @abstractmethod
+    def divergence(self, outputs: Tensor, taught: Tensor) -> Tensor:
+        """The loss that is added by giving these outputs, if the `taught` ones are right."""
+
+    def without_exposure(self, labels: Labels) -> tuple[Tensor, Tensor]:
+        """The labels that the `objectives` take, and a factor for each row's weight."""
+        return labels.values, labels.exposures
 
     def of_quantiles(self, outputs: Tensor, labels: Labels) -> Tensor | None:
         """What training adds, and validation does not."""
@@ -51,11 +69,22 @@ class Loss(ABC):
 
 
 class CrossEntropy(Loss):
+    negligible = 2e-4
+
+    def __init__(self, target: Target, labels: Labels) -> None:
+        super().__init__(target, labels)
+        names = ("binary", "Logloss") if len(target.classes) == 2 else ("multiclass", "MultiClass")
+        self.objectives = Objectives(*names)
+
     def first_outputs(self) -> Tensor:
         return torch.tensor(self.target.shares).add(1e-6).log()
 
     def __call__(self, outputs: Tensor, labels: Labels) -> Tensor:
         return F.cross_entropy(outputs, labels.values.expand(len(outputs), -1), reduction="none")
+
+    def divergence(self, outputs: Tensor, taught: Tensor) -> Tensor:
+        logs = taught.log_softmax(dim=1)
+        return (logs.exp() * (logs - outputs.log_softmax(dim=1))).sum(dim=1)
 
 
 class Regression(Loss):
@@ -93,25 +122,46 @@ class Regression(Loss):
         zero = self.target.center / self.target.scale
         return (outputs + zero) * exposures - zero
 
+    def divergence(self, outputs: Tensor, taught: Tensor) -> Tensor:
+        return (outputs[:, 0] - taught[:, 0]).square()
+
+    def _rates(self, labels: Labels) -> Tensor:
+        """The inverse of `scores`."""
+        if self.target.exposure is None:
+            return labels.values
+        zero = self.target.center / self.target.scale
+        return (labels.values + zero) / labels.exposures - zero
+
     def surprise(self, total: Tensor, n_rows: int) -> Tensor:
         return n_rows / 2 * (total + 1e-9).log()  # as a Gaussian's of unknown variance
 
 
 class Squared(Regression):
+    objectives = Objectives("l2", "RMSE")
+
     def __call__(self, outputs: Tensor, labels: Labels) -> Tensor:
         return (self.scores(outputs[:, 0], labels.exposures) - labels.values).square()
 
+    def without_exposure(self, labels: Labels) -> tuple[Tensor, Tensor]:
+        return self._rates(labels), labels.exposures.square()
+
 
 class Absolute(Regression):
+    objectives = Objectives("l1", "MAE")
+
     def __call__(self, outputs: Tensor, labels: Labels) -> Tensor:
         # A wild label pulls no harder than a near one, but would drown the loss's changes.
         held = labels.values.clamp(-_WILD, _WILD)
         return (self.scores(outputs[:, 0], labels.exposures) - held).abs()
 
+    def without_exposure(self, labels: Labels) -> tuple[Tensor, Tensor]:
+        return self._rates(labels).clamp(-_WILD, _WILD), labels.exposures
+
 
 class Poisson(Regression):
     """The deviance, as a share of the mean's. The labels need not be whole."""
 
+    objectives = Objectives("poisson", "Poisson")
     is_shifted = True
 
     def __init__(self, target: Target, labels: Labels) -> None:
@@ -122,12 +172,14 @@ class Poisson(Regression):
         self._size = max(1e-6, float(self(flat, labels._replace(exposures=flat[0, 0] + 1)).mean()))
 
     def __call__(self, outputs: Tensor, labels: Labels) -> Tensor:
-        logs = outputs[:, 0] + labels.exposures.log()
-        # Past the ceiling the cost grows evenly, since one wild row would wreck a step.
-        held = outputs[:, 0].clamp(max=self._highest)
-        means = held.exp() * (1 + outputs[:, 0] - held) * labels.exposures
-        amounts = self._amounts(labels)
-        return (means - amounts * (logs + 1) + torch.xlogy(amounts, amounts)) / self._size
+        return self._deviance(outputs[:, 0], self._amounts(labels), labels.exposures)
+
+    def divergence(self, outputs: Tensor, taught: Tensor) -> Tensor:
+        means = taught[:, 0].clamp(max=self._highest).exp()
+        return self._deviance(outputs[:, 0], means, torch.ones_like(means[0]))
+
+    def without_exposure(self, labels: Labels) -> tuple[Tensor, Tensor]:
+        return self._amounts(labels) / labels.exposures, labels.exposures
 
     def scores(self, outputs: Tensor, exposures: Tensor) -> Tensor:
         return (outputs.clamp(max=self._highest).exp() * exposures - 1) / self._spread
@@ -138,8 +190,30 @@ class Poisson(Regression):
         wanted, found = (weights * self._amounts(labels)).sum(1), (weights * means).sum(1)
         return (wanted / found).clamp(0.5, 2).log()
 
+    def _deviance(self, outputs: Tensor, amounts: Tensor, exposures: Tensor) -> Tensor:
+        logs = outputs + exposures.log()
+        # Past the ceiling the cost grows evenly, since one wild row would wreck a step.
+        held = outputs.clamp(max=self._highest)
+        means = held.exp() * (1 + outputs - held) * exposures
+        return (means - amounts * (logs + 1) + torch.xlogy(amounts, amounts)) / self._size
+
     def _amounts(self, labels: Labels) -> Tensor:
         return (labels.values * self._spread + 1).clamp(min=0)
+
+
+class Imitation:
+    """A student's loss. Its labels' values are teachers' outputs: [n_rows, n_members, n_outputs]"""
+
+    def __init__(self, real: Loss) -> None:
+        self._real = real
+
+    def __call__(self, outputs: Tensor, labels: Labels) -> Tensor:
+        return self._real.divergence(outputs, labels.values.permute(1, 2, 0))
+
+    def of_quantiles(self, outputs: Tensor, labels: Labels) -> Tensor | None:
+        if not self._real.n_quantiles:
+            return None
+        return (outputs - labels.values.permute(1, 2, 0))[:, 1:].abs().mean(dim=1)
 
 
 LOSSES: dict[str | None, type[Loss]] = {

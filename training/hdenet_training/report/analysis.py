@@ -54,7 +54,7 @@ def response(model: CompiledModel, values: Floats, j: int, points: Floats) -> Fl
 
 
 def node_map(schema: Schema, fit: Fit, rows: Rows) -> NodeMap | None:
-    categorical = [c for c in schema.graph_columns if isinstance(c, CategoryColumn)]
+    categorical = [c for c in schema.fed_columns if isinstance(c, CategoryColumn)]
     nodes = [(j, k) for j, column in enumerate(categorical) for k in range(len(column.levels))]
     nodes = sorted(nodes, key=lambda node: -categorical[node[0]].shares[node[1]])[:_MOST_NODES]
     if len(nodes) < 3:
@@ -82,7 +82,9 @@ def _distances(embeddings: DecisionEmbeddings, nodes: list[tuple[int, int]]) -> 
 
 def _covers(schema: Schema, rows: Rows, nodes: list[tuple[int, int]]) -> Floats:
     """The mean share of rows at the boosted trees' splits on each category; 0 if there are none."""
-    numbers, codes = np.hsplit(rows.values, [sum(isinstance(c, Measure) for c in schema.columns)])
+    numbers, codes = np.hsplit(
+        rows.values, [sum(isinstance(c, Measure) for c in schema.fed_columns)]
+    )
     ranks = [np.unique(column, return_inverse=True)[1] for column in numbers.T]
     x = np.column_stack([*(codes[:, j] == k for j, k in nodes), *ranks])
     classes = np.argsort(schema.target.shares)[::-1][:_MOST_BOOSTED_CLASSES]

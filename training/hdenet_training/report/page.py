@@ -33,6 +33,7 @@ def render(name: str, dataset: Dataset, trained: Trained) -> str:
     sample = trained.rows[np.random.default_rng(0).permutation(len(trained.rows))[:_N_SAMPLE_ROWS]]
     moves = importances(model, sample.values[:_N_IMPORTANCE_ROWS])
     ranked = np.argsort(-moves, kind="stable").tolist()
+    ranked = [j for j in ranked if j < len(schema.fed_columns)]
 
     curves = []
     plottable = [j for j in ranked if columns[j].levels or isinstance(columns[j], Measure)]
@@ -64,7 +65,7 @@ def render(name: str, dataset: Dataset, trained: Trained) -> str:
         notes=[note.for_command for note in (*dataset.notes, *trained.notes)],
         figures=drawn,
         node_map=node_map,
-        columns=[(column, n_nodes[column.name]) for column in schema.columns],
+        columns=[(column, n_nodes.get(column.name, 0)) for column in schema.columns],
         display=display,
     )
 
@@ -100,10 +101,10 @@ def _node_counts(schema: Schema, embeddings: DecisionEmbeddings) -> dict[str, in
         1 + sum(int(r.used[j].sum()) for r in embeddings.routings)
         for j in range(embeddings.n_numbers)
     )
-    counts = {column.name: column.n_nodes for column in schema.columns}
+    counts = {column.name: column.n_nodes for column in schema.fed_columns}
     for place in Layout(schema).places:
-        for column in place.block.number_sources():
+        for column in place.block.number_sources() if place.is_fed else ():
             counts[column.name] += next(routed)
-    for column in schema.columns:
-        counts[column.name] += math.prod(embeddings.text_shape[1:]) * bool(column.n_details)
+    for column in schema.fed_columns:
+        counts[column.name] += math.prod(embeddings.text_shape[1:]) * bool(column.n_coordinates)
     return counts

@@ -36,7 +36,7 @@ class Learned(NamedTuple):
     dataset: Dataset
     """With the finished columns in its schema, and its rows encoded by them."""
     coordinates: Matrix
-    """[n_rows, n_folds, n_text_columns, n_coordinates]: as each fold's members see them."""
+    """[n_rows, n_folds, n_columns * n_coordinates]: as each fold's members see them."""
 
 
 def learn_text(dataset: Dataset, folds: Indices, seed: int) -> Learned:
@@ -44,12 +44,12 @@ def learn_text(dataset: Dataset, folds: Indices, seed: int) -> Learned:
     columns = [c for c in schema.graph_columns if isinstance(c, TextColumn)]
     n_folds = int(folds.max()) + 1
     if not columns:
-        return Learned(dataset, np.empty((len(rows), n_folds, 0, 0), np.float32))
+        return Learned(dataset, np.empty((len(rows), n_folds, 0), np.float32))
     generator = np.random.default_rng(seed)
     chosen = _sample(rows, generator)
     sample = rows[chosen]
     parts = generator.permutation(int(rows.groups.max()) + 1)[sample.groups] % ridge.N_PARTS
-    targets = _targets(schema, sample.labels)
+    targets = label_targets(schema, sample.labels)
     n_ngrams = _MOST_BYTES // len(columns) // (8 + 2 * (2 * targets.shape[1] + _N_DIRECTIONS))
     vocabularies = [Vocabulary(texts, min(n_ngrams, _MOST_NGRAMS)) for texts in sample.texts.T]
     directions = [_directions(vocabulary, generator) for vocabulary in vocabularies]
@@ -84,7 +84,7 @@ def learn_text(dataset: Dataset, folds: Indices, seed: int) -> Learned:
     dataset = replace(
         dataset, schema=schema, rows=_encoded(rows, read), test=_encoded(dataset.test, tested)
     )
-    return Learned(dataset, np.stack(coordinates, axis=2))
+    return Learned(dataset, np.concatenate(coordinates, axis=2))
 
 
 class _View(NamedTuple):
@@ -99,7 +99,8 @@ def _sample(rows: Rows, generator: np.random.Generator) -> Indices:
     return np.sort(order[: max(ridge.N_PARTS * 20, int(np.searchsorted(sizes, _MOST_CHARACTERS)))])
 
 
-def _targets(schema: Schema, labels: Floats) -> Matrix:
+def label_targets(schema: Schema, labels: Floats) -> Matrix:
+    """[n_rows, n_outputs]: what coordinates are fitted to."""
     target = schema.target
     n_classes = len(target.classes)
     if not n_classes:

@@ -32,6 +32,8 @@ class Context:
     """Whether the user named the column's type."""
     is_time: bool = False
     """Whether it was given to `--time`."""
+    is_as_published: bool = False
+    """Whether every category that is kept gets a node, as in the paper."""
 
 
 class Fitter(ABC, Generic[C]):

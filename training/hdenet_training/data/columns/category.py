@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from hdenet.cells import words
 from hdenet.cells.arrays import Floats
 from hdenet.cells.categories import is_code, min_category_rows, normalised
 from hdenet.cells.numbers import looks_like_number
 from hdenet.columns.category import CategoryColumn
+from hdenet.columns.ngrams import pack
 from hdenet.errors import CellError, quote
 from hdenet_training.data import name_hints
 from hdenet_training.data.columns.base import (
@@ -23,6 +25,8 @@ from hdenet_training.data.raw_column import RawColumn
 from hdenet_training.notes import Note
 
 MAX_CATEGORIES = 10_000
+_MANY_LEVELS, _MOST_DIGESTS, _FEWEST_DIGESTED_ROWS = 500, 200_000, 2
+_MOST_NODES, _FEWEST_NODE_ROWS = 2000, 30  # in a column of many levels
 
 _EMAIL = re.compile(r"[^@\s]@[^@\s]+\.[^\W\d_]{2}")
 
@@ -30,12 +34,13 @@ _EMAIL = re.compile(r"[^@\s]@[^@\s]+\.[^\W\d_]{2}")
 class CategoryFitter(Fitter[CategoryColumn]):
     def fit(self, raw: RawColumn, context: Context) -> CategoryColumn | str:
         reason = why_not_categories(raw) or (None if context.is_forced else _why_left_out(raw))
-        return reason or _category_column(raw) or "no value occurs often enough to learn from"
+        found = reason or _category_column(raw, may_be_long=not context.is_as_published)
+        return found or "no value occurs often enough to learn from"
 
     def restricted(
         self, column: CategoryColumn, raw: RawColumn, values: Floats
     ) -> CategoryColumn | None:
-        return _category_column(raw)
+        return _category_column(raw, may_be_long=bool(column.digests))
 
     def cautions(
         self, column: CategoryColumn, values: Floats, options: TableOptions
@@ -97,7 +102,7 @@ def _why_left_out(raw: RawColumn) -> str | None:
     return "an id: nearly every row has its own value"
 
 
-def _category_column(raw: RawColumn) -> CategoryColumn | None:
+def _category_column(raw: RawColumn, *, may_be_long: bool) -> CategoryColumn | None:
     """None if every category is too rare to learn."""
     n_rows = len(raw.sample)
     least = min_category_rows(n_rows)
@@ -105,23 +110,38 @@ def _category_column(raw: RawColumn) -> CategoryColumn | None:
     kept = Counter({text: count for text, count in ranked[:MAX_CATEGORIES] if count >= least})
     if not kept:
         return None
+    # A person's level must be as frequent as ever, even to be kept as a digest.
+    least_digested = least if name_hints.is_personal(raw.name) else _FEWEST_DIGESTED_ROWS
+    is_long = (
+        may_be_long and len(ranked) > _MANY_LEVELS and ranked[_MANY_LEVELS][1] >= least_digested
+    )
+    if is_long:
+        frequent = [item for item in ranked[1:_MOST_NODES] if item[1] >= _FEWEST_NODE_ROWS]
+        kept = Counter(dict([ranked[0], *frequent]))
     twins: dict[str, list[str]] = {}
     for text in kept:
         twins.setdefault(normalised(text), []).append(text)
-    exact_only = set()
+    exact_only, digests = set(), Counter[int]()
     for text, count in ranked[len(kept) :]:
         found = twins.get(normalised(text), [])
         if raw.has_leading_zeros and looks_like_number(text):
             exact_only.update(found)
         elif len(found) == 1:  # a rare spelling of a category that is kept
             kept[found[0]] += count
+            continue
+        if is_long:
+            digests[words.digest(text)] += count
+    by_count = sorted(digests.items(), key=lambda item: (-item[1], item[0]))[:_MOST_DIGESTS]
+    stored = np.array([item for item in by_count if item[1] >= least_digested]).reshape(-1, 2)
     n_present = raw.categories.total()
     return CategoryColumn(
         name=raw.name,
         missing_share=(n_rows - n_present) / n_rows,
         categories=list(kept),
         shares=[count / n_rows for count in kept.values()],
-        rare_share=(n_present - kept.total()) / n_rows,
+        rare_share=(n_present - kept.total() - int(stored[:, 1].sum())) / n_rows,
         exact_only=sorted(exact_only),
         are_codes=all(map(is_code, kept)),
+        digests=pack(stored[:, 0], "<u4"),
+        digest_shares=pack(stored[:, 1] / n_rows, "<f4"),
     )
