@@ -16,8 +16,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pandas as pd
 import torch
 
+from benchmarks import release
 from benchmarks.serving import bodies
 from benchmarks.workloads import SERVED, TEXT_WORDS, Eager, Workload, table
 from hdenet import DataWarning, Predictor
@@ -125,6 +127,20 @@ def python() -> Lines:
             pair = (seconds(lambda: m.predict_proba(rows), number, 5) for m in (predictor, peer))  # noqa: B023
             ours, theirs = (1e3 * time for time in pair)
             yield f"{shape}, {len(rows):,} rows: Predictor {ours:.3f} ms, CatBoost {theirs:.3f} ms"
+        if shape != "text":
+            yield f"  the last release: {1e3 * released_seconds(workload, rows):.3f} ms"
+
+
+def released_seconds(workload: Workload, rows: pd.DataFrame) -> float:
+    script = (
+        "import statistics, sys, timeit, pandas, hdenet;"
+        "model, rows = hdenet.Predictor(sys.argv[1]), pandas.read_pickle(sys.argv[2]);"
+        "print(statistics.median(timeit.repeat(lambda: model.predict_proba(rows), number=1)))"
+    )
+    with scratch() as folder:
+        rows.to_pickle(folder / "rows")
+        whole = [sys.executable, "-Wignore", "-c", script, release.model(workload), folder / "rows"]
+        return float(subprocess.check_output(whole, env=release.environment()))
 
 
 def files() -> Lines:

@@ -21,8 +21,8 @@ def models(tmp_path_factory):
     """A folder with `customers`, `planted` and the regression `amounts`."""
     folder = tmp_path_factory.mktemp("models")
     trained(tables.customers(), folder, "churn", *tables.CUSTOMER_OPTIONS, name="customers")
-    trained(tables.planted(), folder, "y", "--ignore", "amount", name="planted")
-    trained(tables.planted(), folder, "amount", "--ignore", "y", name="amounts")
+    trained(tables.planted(), folder, "y", "--ignore", "amount", name="planted", preset="default")
+    trained(tables.planted(), folder, "amount", "--ignore", "y", name="amounts", preset="default")
     return folder
 
 

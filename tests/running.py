@@ -60,14 +60,18 @@ def cli(*arguments):
     return Result(code, out.read(), err.getvalue())
 
 
-def train(table, folder, target, *options, name="model", quick=False):
-    """Train on a DataFrame or a file. `quick` stops after one step: enough to see what was read."""
+def train(table, folder, target, *options, name="model", quick=False, preset="fast"):
+    """Train on a DataFrame or a file. `quick` stops after one step: enough to see what was read.
+
+    Teaching takes seconds, so only the tests that it bears on ask for the default preset.
+    """
     if isinstance(table, pd.DataFrame):
         table.to_csv(folder / f"{name}.csv", index=False)
         table = folder / f"{name}.csv"
     path = folder / f"{name}.onnx"
     limit = ["--time-limit", "1e-9"] if quick else []
-    return path, cli("train", table, "--target", target, "--out", path, "--force", *limit, *options)
+    options = "--preset", preset, *limit, *options
+    return path, cli("train", table, "--target", target, "--out", path, "--force", *options)
 
 
 def trained(*arguments, **options):

@@ -35,8 +35,8 @@ def noisy(n_rows, seed=0):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("amounts")
-    trained(noisy(4000), folder, "y", name="noisy")
-    trained(claims(4000), folder, "y", "--exposure", "years", name="claims")
+    trained(noisy(4000), folder, "y", name="noisy", preset="default")
+    trained(claims(4000), folder, "y", "--exposure", "years", name="claims", preset="default")
     return folder
 
 
@@ -78,7 +78,7 @@ def test_each_loss_finds_its_own_centre():
     y = rng.exponential(np.where(x["group"] == "a", 1, 5))
     asked = pd.DataFrame({"group": ["a", "b"]})
     for loss, share in {"squared": 1, "poisson": 1, "absolute": np.log(2)}.items():
-        found = HDENetRegressor(loss=loss, n_members=4).fit(x, y).predict(asked)
+        found = HDENetRegressor("fast", loss=loss, n_members=4).fit(x, y).predict(asked)
         assert found == pytest.approx([share, 5 * share], rel=0.12), loss
 
 
@@ -151,7 +151,7 @@ def test_amounts_that_are_mostly_zero_are_covered_where_they_are_not():
         return x, (rng.random(5000) < x["chance"]) * rng.lognormal(5, 1, 5000)
 
     (x, y), (fresh, truth) = table(0), table(1)
-    low, high = HDENetRegressor().fit(x, y).predict_interval(fresh)
+    low, high = HDENetRegressor("fast").fit(x, y).predict_interval(fresh)
     is_inside = (low <= truth) & (truth <= high)
     assert low.min() == 0
     assert is_inside.groupby(pd.qcut(fresh["chance"], 5)).mean().min() > 0.88
@@ -225,7 +225,7 @@ def test_a_skewed_sum_of_effects_with_little_noise_can_get_the_squared_loss():
         rng = np.random.default_rng(seed)
         x = pd.DataFrame({"a": rng.normal(size=1000), "flag": 1 * (rng.random(1000) < 0.1)})
         y = 10 + 1000 * x["flag"] + 5 * x["a"] + rng.normal(size=1000)
-        target = HDENetRegressor().fit(x, y.clip(0)).predictor_.card.table.target
+        target = HDENetRegressor("fast").fit(x, y.clip(0)).predictor_.card.table.target
         return target.loss, target.floor
 
     assert ("squared", 0) in map(chosen, range(4))
@@ -244,6 +244,6 @@ def test_one_wild_label_is_named_and_does_not_hurt_the_absolute_loss(tmp_path):
 def test_a_few_heavy_rows_cannot_calibrate_an_interval():
     frame = noisy(1000)
     weights = np.where(np.arange(1000) % 100 == 0, 1e4, 1)
-    fitted = HDENetRegressor(max_epochs=2).fit(frame[["x"]], frame["y"], weights)
+    fitted = HDENetRegressor("fast", max_epochs=2).fit(frame[["x"]], frame["y"], weights)
     with pytest.raises(HdenetError, match="uneven weights count less"):
         fitted.predict_interval(frame[["x"]], 0.95)

@@ -110,7 +110,7 @@ def test_amounts_get_relative_error_and_bias_and_columns_their_importance(tmp_pa
     rng = np.random.default_rng(0)
     x = pd.DataFrame(rng.random((800, 3)), columns=["weak", "noise", "strong"]).assign(same=1)
     y = x["weak"] + 3 * x["strong"]
-    model = HDENetRegressor().fit(x, y)
+    model = HDENetRegressor("fast").fit(x, y)
     assert model.feature_importances_ == pytest.approx([0.25, 0, 0.75, 0], abs=0.04)
     model.export(tmp_path / "m.onnx")
     x.assign(target=2 * y).to_csv(tmp_path / "doubled.csv", index=False)

@@ -127,7 +127,7 @@ def test_parquets_own_types_keep_their_meaning(tmp_path):
 
 def test_periods_and_intervals_read_alike_in_short_and_long_frames():
     frame = pd.DataFrame({"month": DAYS.to_period("M"), "band": pd.cut(np.arange(N), 3)})
-    fitted = HDENetClassifier(max_epochs=1).fit(frame, LABELS)
+    fitted = HDENetClassifier("fast", max_epochs=1).fit(frame, LABELS)
     assert [column.kind for column in fitted.predictor_.card.table.columns] == ["time", "category"]
     np.testing.assert_allclose(
         fitted.predict_proba(frame[:5]), fitted.predict_proba(frame)[:5], atol=1e-6

@@ -161,7 +161,7 @@ def test_a_time_of_day_wraps_at_midnight():
     minutes = np.random.default_rng(1).integers(30, 1410, 1000)  # none is near midnight
     times = [dt.time(m // 60, m % 60) for m in minutes]
     y = np.sin(2 * np.pi * minutes / 1440)
-    fitted = HDENetRegressor().fit(pd.DataFrame({"at": times}), y)
+    fitted = HDENetRegressor("fast").fit(pd.DataFrame({"at": times}), y)
     found = fitted.predict(pd.DataFrame({"at": ["23:59:59", "00:00", "24:00", "6 am", "18:00"]}))
     assert found == pytest.approx([0, 0, 0, 1, -1], abs=0.1)
     assert found[0] == pytest.approx(found[1], abs=0.005)
@@ -236,7 +236,7 @@ def test_a_few_named_levels_stay_classes_and_times_of_day_are_no_target(tmp_path
 @pytest.mark.parametrize("y", [pd.to_timedelta(MINUTES, "min"), [f"{m} km" for m in MINUTES]])
 def test_score_reads_its_labels_as_fit_does(y):
     x = pd.DataFrame({"x": MINUTES})
-    assert HDENetRegressor(n_members=4).fit(x, y).score(x, y) > 0.98
+    assert HDENetRegressor("fast", n_members=4).fit(x, y).score(x, y) > 0.98
 
 
 def test_percentages_beside_bare_ones_are_an_error():

@@ -77,7 +77,7 @@ def test_pure_noise_scores_like_chance_on_the_validation_rows():
     aucs = []
     for seed in range(3):
         x, y = RNG(seed).normal(size=(1500, 12)), RNG(seed + 9).integers(0, 2, 1500)
-        aucs.append(HDENetClassifier().fit(x, y).predictor_.card.validation.scores["roc_auc"])
+        aucs.append(HDENetClassifier("fast").fit(x, y).predictor_.card.validation.scores["roc_auc"])
     assert np.mean(aucs) < 0.545
 
 
@@ -90,7 +90,7 @@ def test_a_wide_table_gets_coarser_bins():
 @pytest.mark.parametrize("kind", ["quantile", "tree", "periodic", "plr"])
 def test_each_routing_learns_a_step_and_stays_bounded_far_outside_the_range(kind):
     x = RNG(0).uniform(0, 1, (1000, 1))
-    model = HDENetRegressor(routings=[kind], max_epochs=12).fit(x, 10.0 * (x[:, 0] > 0.6))
+    model = HDENetRegressor("fast", routings=[kind], max_epochs=12).fit(x, 10.0 * (x[:, 0] > 0.6))
     assert model.predict([[0.3], [0.8]]) == pytest.approx([0, 10], abs=1)
     with pytest.warns(DataWarning):
         assert np.abs(model.predict([[1e30], [-1e30]])).max() < 30
@@ -100,5 +100,5 @@ def test_differences_between_nearly_equal_columns_are_learned():
     rng = RNG(0)
     y = rng.integers(0, 2, 900)
     x = rng.normal(size=(900, 1)) + 1e-3 * (rng.normal(size=(900, 8)) + np.outer(y, [2, -2] * 4))
-    model = HDENetClassifier().fit(x[:700], y[:700])
+    model = HDENetClassifier("fast").fit(x[:700], y[:700])
     assert roc_auc_score(y[700:], model.predict_proba(x[700:])[:, 1]) > 0.95

@@ -67,7 +67,7 @@ def served(model):
 @pytest.mark.parametrize("script", SCRIPTS)
 def test_text_in_any_script_is_detected_and_learned(script):
     frame, fresh = reviews(600, 0, script), reviews(300, 1, script)
-    fitted = HDENetClassifier(n_members=4).fit(frame[["review", "x"]], frame["y"])
+    fitted = HDENetClassifier("fast", n_members=4).fit(frame[["review", "x"]], frame["y"])
     assert fitted.score(fresh[["review", "x"]], fresh["y"]) > 0.95
 
 
@@ -84,7 +84,7 @@ def test_a_job_title_never_seen_is_placed_by_its_words():
     unseen = titles.pop("Sr. Police Officer II")
     chosen = rng.choice(list(titles), 1500)
     pay = np.array([titles[title] for title in chosen]) + rng.normal(size=1500)
-    fitted = HDENetRegressor().fit(pd.DataFrame({"title": chosen}), pay)
+    fitted = HDENetRegressor("fast").fit(pd.DataFrame({"title": chosen}), pay)
     asked = ["Sr. Police Officer II", "SR POLICE OFFICER II"]
     assert fitted.predict(pd.DataFrame({"title": asked})) == pytest.approx([unseen] * 2, abs=3)
 
@@ -121,7 +121,7 @@ def test_the_options_force_text_or_keep_it_out(tmp_path):
         trained(frame, tmp_path, "y", "--text", "word", "--ignore", "review", quick=True)
     )
     assert [(c["name"], c["kind"]) for c in card["columns"]] == [("x", "number"), ("word", "text")]
-    fitted = HDENetClassifier(text=["word"], max_epochs=1).fit(frame[["word"]], frame["y"])
+    fitted = HDENetClassifier("fast", text=["word"], max_epochs=1).fit(frame[["word"]], frame["y"])
     assert fitted.predictor_.card.table.columns[0].kind == "text"
     assert "both" in train(frame, tmp_path, "y", "--text", "word", "--numerical", "word")[1].err
 
@@ -135,10 +135,10 @@ def test_noise_validates_at_chance_and_does_no_harm(n_different):
         return x, x["x"] + rng.normal(size=1200)
 
     (x, y), (fresh, truth) = table(0), table(1)
-    alone = HDENetRegressor().fit(x[["note"]], y).predictor_.card.validation
+    alone = HDENetRegressor("fast").fit(x[["note"]], y).predictor_.card.validation
     assert alone.scores["rmse"] > 0.99 * alone.baseline["rmse"]
     with_text, without = (
-        HDENetRegressor().fit(x[names], y).score(fresh[names], truth)
+        HDENetRegressor("fast").fit(x[names], y).score(fresh[names], truth)
         for names in (["note", "x"], ["x"])
     )
     assert with_text > without - 0.015
@@ -158,7 +158,7 @@ def test_a_folds_members_see_nothing_of_that_folds_labels():
 def test_rows_past_the_sample_get_the_same_quality(monkeypatch):
     monkeypatch.setattr(learning, "_MOST_ROWS", 400)
     frame = reviews(1200)
-    fitted = HDENetClassifier(n_members=4).fit(frame[["review"]], frame["y"])
+    fitted = HDENetClassifier("fast", n_members=4).fit(frame[["review"]], frame["y"])
     assert fitted.predictor_.card.validation.scores["accuracy"] > 0.95
 
 
@@ -249,7 +249,7 @@ def test_text_works_with_each_way_to_validate_and_in_the_report(tmp_path, option
 def test_a_seed_repeats_the_file():
     frame = reviews(300)
     first, second = (
-        HDENetClassifier(max_epochs=2).fit(frame[["review"]], frame["y"]) for _ in "ab"
+        HDENetClassifier("fast", max_epochs=2).fit(frame[["review"]], frame["y"]) for _ in "ab"
     )
     assert first.predictor_.data == second.predictor_.data
 
@@ -257,7 +257,7 @@ def test_a_seed_repeats_the_file():
 def test_a_sentence_that_comes_twice_stays_on_one_side_of_the_split():
     rng, once = np.random.default_rng(0), reviews(400)["review"]
     x = pd.DataFrame({"review": [*once, *(once.str.upper() + "!")], "x": rng.normal(size=800)})
-    fitted = HDENetClassifier().fit(x, np.tile(rng.integers(2, size=400), 2))
+    fitted = HDENetClassifier("fast").fit(x, np.tile(rng.integers(2, size=400), 2))
     assert fitted.predictor_.card.validation.scores["roc_auc"] < 0.6
 
 

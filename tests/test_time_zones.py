@@ -92,7 +92,7 @@ def test_rows_from_several_places_keep_their_own_hours_if_the_label_follows_them
 
 
 def test_the_estimators_take_a_zone():
-    model = HDENetRegressor(max_epochs=1, timezone="Asia/Tokyo").fit(
+    model = HDENetRegressor("fast", max_epochs=1, timezone="Asia/Tokyo").fit(
         LOCAL.to_frame("at"), 1 * IS_OPEN
     )
     assert model.predictor_.card.table.columns[0].zone == "Asia/Tokyo"

@@ -19,7 +19,7 @@ import httpx
 import numpy as np
 
 from benchmarks.serving import bodies, load, report
-from benchmarks.serving.servers import COMPILED_PEER, PEERS, serving
+from benchmarks.serving.servers import COMPILED_PEER, PEERS, RELEASE, serving
 from benchmarks.workloads import FOLDER, Workload
 from hdenet.model.compiled import CompiledModel
 from hdenet.tables.frames import select_columns
@@ -34,11 +34,13 @@ WORKLOADS = {
 JSON = {
     "hdenet": bodies.rows,
     "hdenet, JSON tensors": bodies.json_tensors,
+    RELEASE: bodies.rows,
     "KServe": bodies.instances,
     "MLServer": bodies.rows,
     "MLServer, JSON tensors": bodies.json_tensors,
     "FastAPI": bodies.rows,
     "CatBoost": bodies.rows,
+    "Lean CatBoost": bodies.rows,
     COMPILED_PEER: bodies.rows,
 }
 BINARY = {
@@ -65,7 +67,7 @@ def measure(workload: Workload, n_rounds: int) -> dict[str, dict[str, float]]:
     found = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
         peers = ["CatBoost"] if workload.shape == "text" else list(PEERS)
-        names = ["hdenet", *peers, *[COMPILED_PEER] * ("MLServer" in peers)]
+        names = ["hdenet", *peers, *[COMPILED_PEER, RELEASE] * ("MLServer" in peers)]
         ports = {name: stack.enter_context(serving(name, workload)) for name in names}
         for name in {*JSON, *BINARY} - set(ports):
             if port := ports.get(name.split(",")[0]):
@@ -113,7 +115,8 @@ def _check(name: str, port: int, request: bodies.Request, expected: float) -> in
     for _ in range(2):
         started = time.perf_counter()
         answer = bodies.first_probability(_post(port, request))
-    assert name == "CatBoost" or abs(answer - expected) < 1e-4, (name, answer, expected)
+    has_own_model = "CatBoost" in name or name == RELEASE
+    assert has_own_model or abs(answer - expected) < 1e-4, (name, answer, expected)
     return math.ceil(min(2, _MIN_REQUESTS * (time.perf_counter() - started)))
 
 

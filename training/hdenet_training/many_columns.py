@@ -7,6 +7,7 @@ better than all do. Only rows that no member validates on take part.
 from dataclasses import replace
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from hdenet.cells.arrays import Floats
@@ -18,11 +19,15 @@ from hdenet_training.data.dataset import Dataset, Rows
 from hdenet_training.data.splits import ALWAYS_TRAINED, Indices
 from hdenet_training.network.examples import Examples
 from hdenet_training.progress import OnStep
+from hdenet_training.text.learning import label_targets
+from hdenet_training.text.vocabulary import Matrix
 
 _WIDE = 200
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 60, 8_000_000
-_N_PARTS, _FEWEST_KEPT = 4, 6
-_N_ROUNDS, _MOST_TREES, _PATIENCE = 80, 400, 15
+_N_PARTS, _SIZES = 4, (384, 96, 48, 24, 12, 6)
+_N_PAIRS, _MOST_PAIRED, _FEW_COLUMNS = 4, 5000, 24
+_N_ROUNDS, _MOST_TREES = 80, 400
+_MOST_PAIRED_TARGETS = 3
 _LEAST_GAIN = 0.01
 
 
@@ -37,12 +42,12 @@ def choose_columns(dataset: Dataset, examples: Examples, seed: int, on_step: OnS
     allowed = allowed[: min(_MOST_ROWS, _MOST_CELLS // len(schema.columns))]
     if len(allowed) < _FEWEST_ROWS:
         return dataset
-    names, trial = _droppable(schema), _Trial(examples[allowed], seed)  # type: ignore[index]
+    targets = label_targets(schema, dataset.rows.labels[allowed])
+    names, trial = _droppable(schema), _Trial(examples[torch.from_numpy(allowed)], targets, seed)
     candidates = np.flatnonzero([name is not None for name in names])
     groups = dataset.rows.groups
     parts = generator.permutation(int(groups.max()) + 1)[groups[allowed]] % _N_PARTS
-    sizes = [_FEWEST_KEPT * 2**k for k in range(20) if _FEWEST_KEPT * 2**k < len(candidates) / 2]
-    sizes = [len(candidates), *reversed(sizes)]
+    sizes = [len(candidates), *(size for size in _SIZES if size < len(candidates) / 2)]
     if len(np.unique(parts)) < _N_PARTS or len(sizes) == 1:
         return dataset
     losses = np.zeros(len(sizes))
@@ -60,10 +65,10 @@ def choose_columns(dataset: Dataset, examples: Examples, seed: int, on_step: OnS
 
 
 class _Trial:
-    def __init__(self, examples: Examples, seed: int) -> None:
+    def __init__(self, examples: Examples, targets: Matrix, seed: int) -> None:
         from hdenet_training.teaching.trees import lightgbm_settings
 
-        self._x = examples.matrix(0)
+        self._x, self._targets = examples.matrix(0), targets[:, :_MOST_PAIRED_TARGETS]
         self._labels, self._weights = (each.numpy() for each in examples.plain_labels())
         self._settings = lightgbm_settings(examples, seed)
         self._settings |= {"learning_rate": 0.15, "num_leaves": 12, "max_bin": 15}
@@ -74,12 +79,25 @@ class _Trial:
     ) -> list[tuple[float, Indices]]:
         """For each size, the loss on the held rows and the columns. Each fit ranks for the next."""
         fixed, found = np.setdiff1d(range(self._x.shape[1]), candidates), []
+        paired = self._paired(candidates[:_MOST_PAIRED], is_held)
         for size in sizes:
+            if size >= _FEW_COLUMNS:  # among fewer, the trees find a pair by themselves
+                candidates = candidates[np.argsort(~np.isin(candidates, paired), kind="stable")]
             candidates = candidates[:size]
             loss, gains = self._fit(np.append(candidates, fixed), is_held)
             found.append((loss, candidates))
             candidates = candidates[np.argsort(-gains[:size], kind="stable")]
         return found
+
+    def _paired(self, columns: Indices, is_held: NDArray[np.bool_] | None) -> Indices:
+        """Those whose products best predict the label. Trees miss pairs that only act together."""
+        rows = slice(None) if is_held is None else ~is_held
+        x, targets = np.tanh(np.nan_to_num(self._x[rows][:, columns])), self._targets[rows]
+        x = (x - x.mean(axis=0)) / x.std(axis=0).clip(1e-6)
+        centred = targets - targets.mean(axis=0)
+        strengths = np.triu(sum(np.square((x.T * y) @ x) for y in centred.T), 1).ravel()
+        best = np.argpartition(-strengths, _N_PAIRS)[:_N_PAIRS]
+        return columns.take(np.concatenate(np.divmod(best, len(columns))))
 
     def _fit(self, columns: Indices, is_held: NDArray[np.bool_] | None) -> tuple[float, Floats]:
         import lightgbm

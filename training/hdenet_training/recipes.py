@@ -166,33 +166,35 @@ class Course(NamedTuple):
     d_hidden: int
     """If it has one member. Several share the cost of that."""
     n_made_up_rows: int
+    real_share: float
+    """Real rows for each made-up one. They are repeated if they are fewer."""
+    label_share: float
+    """How much a real row's label counts, beside the teachers' answer."""
     n_steps: int
     n_batch_rows: int
-    n_passes: int
-    """The most over its lessons, which are few on a tiny table."""
-    divergence: float = 0.0
-    """It is large enough if it departs from its teachers by under this share of its loss."""
+    weight_decay: float
+    most_bins: int = 24
+    n_frequencies: int = 4
 
 
-COURSES: dict[Preset, tuple[Course, ...]] = {
-    "default": (
-        Course(4, 2, 96, 30_000, 800, 256, 12, divergence=0.01),
-        Course(8, 3, 96, 100_000, 2400, 512, 12),
-    ),
-    "best": (Course(8, 3, 160, 500_000, 24_000, 512, 30),),
-}
-"""For the presets that teach a student."""
+_SMALL = Course(4, 2, 96, 24_000, 0.4, 0.12, n_steps=720, n_batch_rows=256, weight_decay=0.03)
+_LARGE = Course(8, 3, 96, 60_000, 1.0, 0.35, n_steps=1600, n_batch_rows=512, weight_decay=0.06)
+_LONG = Course(8, 3, 176, 400_000, 0.3, 0.15, 16_000, 512, 0.03, most_bins=64, n_frequencies=8)
+COURSES: dict[Preset, tuple[Course, ...]] = {"default": (_SMALL, _LARGE), "best": (_LONG,)}
+"""For the presets that teach a student. A later course is taken if the one before falls short."""
 
 _N_STUDENT_EPOCHS = 8
-_SHARED_WITH_STUDENT = "d_embedding", "n_layers", "d_hidden"
+_SHARED_WITH_STUDENT = "d_embedding", "n_layers", "d_hidden", "n_bins"
 
 
 def student_recipe(
-    teacher: Recipe, course: Course, n_folds: int, n_steps: int, changes: Mapping[str, Any]
+    ensemble: Recipe, course: Course, n_folds: int, n_steps: int, changes: Mapping[str, Any]
 ) -> Recipe:
     """It routes as the ensemble does. Its labels have no noise, so it needs little restraint."""
     recipe = replace(
-        teacher,
+        ensemble,
+        n_bins=min(ensemble.n_bins, course.most_bins),
+        n_frequencies=course.n_frequencies,
         n_members=n_folds,
         d_embedding=course.d_embedding,
         n_layers=course.n_layers,
@@ -200,7 +202,7 @@ def student_recipe(
         dropout=0.0,
         column_dropout=0.0,
         learning_rate=0.015,
-        weight_decay=0.01,
+        weight_decay=course.weight_decay,
         node_prior=0.1,
         node_lasso=0.01,
         column_lasso=0.0,

@@ -58,6 +58,8 @@ class Fitted:
     dataset: Dataset
     """With its texts and levels learned, and its columns chosen."""
     split: Split
+    recipe: Recipe
+    """The preset's."""
     examples: Examples
     seconds_left: float | None
     """For teaching; None if there is to be none."""
@@ -125,7 +127,7 @@ def fit_ensemble(
         found.network.scale_outputs(share)
         found.validation_outputs = found.validation_outputs * share
     fits, seconds_left = [found for found, _ in blend], whole.seconds_left if will_teach else None
-    return Fitted(fits, dataset, split, examples, seconds_left)
+    return Fitted(fits, dataset, split, recipe, examples, seconds_left)
 
 
 def taught(ensemble: Fitted, options: FitOptions, on_stage: OnStage) -> Fitted:
@@ -136,7 +138,7 @@ def taught(ensemble: Fitted, options: FitOptions, on_stage: OnStage) -> Fitted:
     deadline.start()
     from hdenet_training.teaching.distillation import Plan, teach
 
-    plan = Plan(options.preset, options.changes, options.seed, options.teachers)
+    plan = Plan(options.preset, ensemble.recipe, options.changes, options.seed, options.teachers)
     with repeatable(options.seed, torch.device(options.device)):
         found = teach(ensemble.fits, ensemble.dataset, ensemble.examples, plan, deadline, on_stage)
     rows, name = ensemble.validation_rows, main_score(ensemble.dataset.schema.target)

@@ -8,7 +8,7 @@ import sys
 import uvicorn
 from fastapi import FastAPI
 from pydantic import BaseModel, create_model
-from scoring import CATEGORIES, FOLDER, NUMBERS, PORT, TEXTS, OnnxModel, as_rows
+from scoring import CATEGORIES, NUMBERS, PORT, TEXTS, OnnxModel, as_rows, load_catboost
 
 Row = create_model(
     "Row",
@@ -30,25 +30,12 @@ class Response(BaseModel):
     predictions: list[Prediction]
 
 
-def load_catboost():
-    import pandas as pd
-    from catboost import CatBoostClassifier
-
-    model, path = CatBoostClassifier(verbose=False, allow_writing_files=False), FOLDER / "model.cbm"
-    if not path.exists():
-        frame = pd.read_csv(FOLDER / "train.csv")
-        model.fit(
-            frame.drop(columns="label"),
-            frame["label"],
-            cat_features=list(CATEGORIES),
-            text_features=TEXTS or None,
-        )
-        model.save_model(path)
-    model.load_model(path)
+def catboost_scorer():
+    model = load_catboost()
     return lambda rows: model.predict_proba([list(row.values()) for row in rows], thread_count=1)
 
 
-score = load_catboost() if "catboost" in sys.argv else OnnxModel().from_rows
+score = catboost_scorer() if "catboost" in sys.argv else OnnxModel().from_rows
 app = FastAPI()
 
 

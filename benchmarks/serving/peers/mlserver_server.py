@@ -1,6 +1,10 @@
-"""MLServer with no worker pool, metrics or debug log."""
+"""MLServer with no worker pool, metrics or debug log.
+
+With the argument `catboost` it serves default CatBoost in place of the network.
+"""
 
 import asyncio
+import sys
 
 import orjson
 import uvloop
@@ -9,12 +13,12 @@ from mlserver import MLModel, MLServer, ModelSettings, Settings
 from mlserver.codecs import NumpyCodec
 from mlserver.handlers import custom_handler
 from mlserver.types import InferenceResponse
-from scoring import PORT, OnnxModel, as_rows
+from scoring import PORT, CatBoostModel, OnnxModel, as_rows
 
 
 class Peer(MLModel):
     async def load(self):
-        self.model = OnnxModel()
+        self.model = CatBoostModel() if "catboost" in sys.argv else OnnxModel()
         return True
 
     @custom_handler(rest_path="/predict")

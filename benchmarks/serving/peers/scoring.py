@@ -1,4 +1,4 @@
-"""What a careful user would write around an ONNX file. The peers all share it."""
+"""What a careful user would write around an ONNX file or CatBoost. The peers all share it."""
 
 import json
 import os
@@ -40,6 +40,40 @@ class OnnxModel:
             codes = [[known.get(x, UNKNOWN) for x in columns[n]] for n, known in CATEGORIES.items()]
             inputs["categories"] = np.array(codes, np.int32).reshape(-1, len(numbers)).T.copy()
         return self.session.run(None, inputs)[0]
+
+
+def load_catboost():
+    import pandas as pd
+    from catboost import CatBoostClassifier
+
+    model, path = CatBoostClassifier(verbose=False, allow_writing_files=False), FOLDER / "model.cbm"
+    if not path.exists():
+        frame = pd.read_csv(FOLDER / "train.csv")
+        model.fit(
+            frame.drop(columns="label"),
+            frame["label"],
+            cat_features=list(CATEGORIES),
+            text_features=TEXTS or None,
+        )
+        model.save_model(path)
+    return model.load_model(path)
+
+
+class CatBoostModel:
+    """By `FeaturesData`, which is its fastest input."""
+
+    def __init__(self):
+        from catboost import FeaturesData
+
+        self.model, self.features = load_catboost(), FeaturesData
+        self.numbers_of = itemgetter(*NUMBERS)
+        self.categories_of = itemgetter(*CATEGORIES) if CATEGORIES else None
+
+    def from_rows(self, rows):
+        numbers = np.array(list(map(self.numbers_of, rows)), np.float32)
+        categories = self.categories_of and np.array(list(map(self.categories_of, rows)), object)
+        names = list(NUMBERS), list(CATEGORIES) or None
+        return self.model.predict_proba(self.features(numbers, categories, *names), thread_count=1)
 
 
 def as_rows(probabilities):

@@ -16,6 +16,7 @@ from hdenet.model.schema import Schema
 from hdenet_training.data.splits import Indices
 
 _FEWEST_KINDS = 20
+_FREQUENT_ROWS, _USUAL_SHARE = 30, 0.05
 _SENTENCE_WORDS, _LEAST_VARIETY = 6, 0.25
 _MOST_NATURAL_TWINS = 10
 """Where rows that were not copied have more twins than this, each kind is worth learning."""
@@ -49,7 +50,7 @@ def copy_groups(schema: Schema, values: Floats, labels: Floats, ids: Indices) ->
     if n_kinds == len(ids) or n_kinds <= _FEWEST_KINDS:
         return groups
     if _chance_twins(values, 0.5) < 0.5:
-        return ids
+        return _without_usual_cases(ids, labels)
     labelled_ids = row_ids(np.column_stack([ids, labels]))
     classes = labels if schema.target.classes else np.zeros(len(labels))
     by_class = [np.flatnonzero(classes == label) for label in np.unique(classes)]
@@ -79,6 +80,20 @@ def copy_groups(schema: Schema, values: Floats, labels: Floats, ids: Indices) ->
             in_order = rows[np.argsort(labelled_ids[rows], kind="stable")]
             groups[in_order] = in_order[::k].repeat(k)
     return groups
+
+
+def _without_usual_cases(ids: Indices, labels: Floats) -> Indices:
+    """Rows that recur very often with different labels are no copies, but what usually happens.
+
+    Where there are many, every frequent kind is taken so. Otherwise none of them would validate.
+    """
+    sizes = np.bincount(ids)
+    is_frequent = sizes[ids] >= _FREQUENT_ROWS
+    n_labels = pd.Series(labels).groupby(ids).transform("nunique").to_numpy()
+    if np.mean(is_frequent & (n_labels > 1)) < _USUAL_SHARE:
+        return ids
+    parted = np.where(is_frequent, len(sizes) + np.arange(len(ids)), ids)
+    return np.asarray(np.unique(parted, return_inverse=True)[1])
 
 
 def _chance_twins(values: Floats, enough: float = 0.0) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
@@ -61,17 +62,17 @@ class Examples:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
-        *tensors, losses = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*map(torch.cat, tensors), losses[0])  # type: ignore[arg-type, call-arg]
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(torch.cat(v) if isinstance(v[0], Tensor) else v[0] for v in fields))  # type: ignore[arg-type]
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: Tensor | slice) -> "Examples":
+    def __getitem__(self, rows: Tensor | slice) -> Self:
         return self._changed(lambda tensor: tensor[rows])
 
-    def to(self, device: torch.device) -> "Examples":
+    def to(self, device: torch.device) -> Self:
         return self._changed(lambda tensor: tensor.to(device))
 
     @property
@@ -106,8 +107,12 @@ class Examples:
         """[n_members, n_outputs, n_rows] -> [n_members, n_rows], weighted."""
         return self.loss(outputs, self.truth) * self.weights
 
-    def _changed(self, change: Callable[[Tensor], Tensor]) -> "Examples":
-        return Examples(*(change(v) if isinstance(v, Tensor) else v for v in vars(self).values()))  # type: ignore[arg-type]
+    def objectives(self, outputs: Tensor) -> tuple[Tensor, Tensor | None]:
+        """What training lowers, unweighted: the value's loss, and any quantiles'."""
+        return self.loss(outputs, self.truth), self.loss.of_quantiles(outputs, self.truth)
+
+    def _changed(self, change: Callable[[Tensor], Tensor]) -> Self:
+        return type(self)(*(change(v) if isinstance(v, Tensor) else v for v in vars(self).values()))  # type: ignore[arg-type]
 
     def blank_some_cells(self) -> None:
         """Give the missing and unknown nodes examples, which the table itself may never do."""
@@ -121,6 +126,23 @@ class Examples:
             if cells.numel():
                 count = int(rate * cells.numel()) + 1
                 cells.view(-1)[torch.randint(cells.numel(), (count,)).to(cells.device)] = blank
+
+
+@dataclass
+class Lessons(Examples):
+    """What a student trains on. It has a member for each fold."""
+
+    answers: Tensor
+    """[n_rows, n_folds, n_outputs]: the teachers'."""
+    label_shares: Tensor
+    """How much a row's own label counts beside those. A made-up row's counts for nothing."""
+
+    def objectives(self, outputs: Tensor) -> tuple[Tensor, Tensor | None]:
+        answers = self.answers.permute(1, 2, 0)
+        values = self.loss.divergence(outputs, answers).lerp(
+            self.loss(outputs, self.truth), self.label_shares
+        )
+        return values, (outputs - answers)[:, 1:].abs().mean(1) if self.loss.n_quantiles else None
 
 
 def network_inputs(schema: Schema, values: Floats) -> tuple[Tensor, Tensor, Tensor]:

@@ -15,10 +15,9 @@ from hdenet_training.network.calibration import member_factors
 from hdenet_training.network.constraints import Constraints
 from hdenet_training.network.deadline import Deadline
 from hdenet_training.network.embeddings import DecisionEmbeddings
-from hdenet_training.network.examples import Examples
+from hdenet_training.network.examples import Examples, Lessons
 from hdenet_training.network.hardware import working_dtype
 from hdenet_training.network.hde_net import HDENet
-from hdenet_training.network.losses import Imitation, Loss
 from hdenet_training.network.optimization import HybridOptimizer, rate_factor
 from hdenet_training.network.routing import build_routings
 from hdenet_training.network.totals import shift_members
@@ -77,11 +76,11 @@ def fit(
     examples: Examples,
     deadline: Deadline,
     on_epoch: OnStep,
-    lessons: Examples | None = None,
+    lessons: Lessons | None = None,
 ) -> Fit:
     """At the deadline, the best weights so far are kept.
 
-    A student trains on `lessons`, whose labels are its teachers' outputs, and not on the examples.
+    A student trains on `lessons`, and is only validated on the examples.
     """
     device = examples.labels.device
     dtype = working_dtype(device)
@@ -93,7 +92,7 @@ def fit(
     n_folds = len(examples.fold_range)
     left_out = left_out_folds(recipe, n_folds).to(device)
     validation, real = examples.validation(), examples.trainable()
-    trainable, objective = (real, real.loss) if lessons is None else (lessons, Imitation(real.loss))
+    trainable = lessons or real
     n_rows = len(trainable)
     smallest, largest = recipe.batch_rows
     n_batch = 2 ** round(math.log2(max(1, n_rows / _BATCHES_PER_EPOCH)))
@@ -121,7 +120,7 @@ def fit(
             batch = shuffled[start : start + n_batch]
             outputs = network(batch.numbers, batch.categories, batch.texts, dtype)
             shares = batch.weights * (batch.folds != left_out)
-            loss = _backward(objective, batch, outputs, shares)
+            loss = _backward(batch, outputs, shares)
             constraints.drop_futile_gradients()
             optimizer.step(rate_factor(recipe, step, n_epochs * n_epoch_steps, n_epoch_steps))
             constraints.apply()
@@ -167,13 +166,12 @@ def fit(
     )
 
 
-def _backward(
-    objective: Loss | Imitation, batch: Examples, outputs: Tensor, shares: Tensor
-) -> Tensor:
+def _backward(batch: Examples, outputs: Tensor, shares: Tensor) -> Tensor:
     """Gives the members' summed loss. `shares` weighs each member's rows."""
-    by_member = (objective(outputs, batch.truth) * shares).mean(dim=1)
+    values, pinball = batch.objectives(outputs)
+    by_member = (values * shares).mean(dim=1)
     total = loss = by_member.sum()
-    if (pinball := objective.of_quantiles(outputs, batch.truth)) is not None:
+    if pinball is not None:
         # The value's gradient shrinks with its error and theirs does not, so it is made to.
         sizes = by_member.detach().clamp(0, 1).sqrt()
         total = loss + ((pinball * shares).mean(dim=1) * sizes).sum()

@@ -201,21 +201,6 @@ class Poisson(Regression):
         return (labels.values * self._spread + 1).clamp(min=0)
 
 
-class Imitation:
-    """A student's loss. Its labels' values are teachers' outputs: [n_rows, n_members, n_outputs]"""
-
-    def __init__(self, real: Loss) -> None:
-        self._real = real
-
-    def __call__(self, outputs: Tensor, labels: Labels) -> Tensor:
-        return self._real.divergence(outputs, labels.values.permute(1, 2, 0))
-
-    def of_quantiles(self, outputs: Tensor, labels: Labels) -> Tensor | None:
-        if not self._real.n_quantiles:
-            return None
-        return (outputs - labels.values.permute(1, 2, 0))[:, 1:].abs().mean(dim=1)
-
-
 LOSSES: dict[str | None, type[Loss]] = {
     None: CrossEntropy,
     "squared": Squared,
