@@ -67,7 +67,7 @@ def test_a_skewed_amount_gets_positive_predictions_that_add_up(tmp_path):
 )
 def test_only_the_plain_squared_loss_may_go_below_zero(settings_, loss, can_be_negative):
     x = pd.DataFrame({"x": np.random.default_rng(0).uniform(-1, 2, 600)})
-    fitted = HDENetRegressor(**settings_).fit(x, x["x"].clip(0))
+    fitted = HDENetRegressor(**{"preset": "fast"} | settings_).fit(x, x["x"].clip(0))
     assert fitted.predictor_.card.table.target.loss == loss
     assert (fitted.predict(x).min() < 0) == can_be_negative
 

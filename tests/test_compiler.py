@@ -56,7 +56,7 @@ def check_against_torch(trained, values, fold):
 
 
 @pytest.mark.parametrize("fold", [True, False])
-@pytest.mark.parametrize("preset", ["paper", "default"])
+@pytest.mark.parametrize("preset", ["paper", "fast"])
 @pytest.mark.parametrize("columns", COLUMNS)
 def test_the_graph_equals_torch(columns, preset, fold):
     check_against_torch(*fitted(columns, preset), fold)

@@ -16,13 +16,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::hdenet.DataWarning")
 
 RULES = {"increasing": ["up"], "decreasing": ["down"]}
 CASES = {
-    "values": (HDENetRegressor, {}),
-    "counts": (HDENetRegressor, {"exposure": "years"}),
+    "values": (HDENetRegressor, {"preset": "fast"}),
+    "counts": (HDENetRegressor, {"exposure": "years", "max_epochs": 4}),
     "paper": (HDENetRegressor, {"preset": "paper", "max_epochs": 10}),
-    "plr": (HDENetRegressor, {"routings": ["plr"], "max_epochs": 5}),
+    "plr": (HDENetRegressor, {"preset": "fast", "routings": ["plr"], "max_epochs": 5}),
     "best": (HDENetRegressor, {"preset": "best", "time_limit": 3}),
-    "positive first": (HDENetClassifier, {"positive": False}),
-    "positive last": (HDENetClassifier, {"positive": True}),
+    "positive first": (HDENetClassifier, {"preset": "fast", "positive": False}),
+    "positive last": (HDENetClassifier, {"positive": True, "max_epochs": 4}),
 }
 
 
@@ -73,14 +73,18 @@ def test_a_true_rule_costs_little_even_where_the_columns_interact():
         return x, truth + np.random.default_rng(seed).normal(0, 0.3, 3000)[::-1]
 
     (x, y), (fresh, truth) = labelled(0), labelled(1)
-    held, free = (HDENetRegressor(**rules).fit(x, y).predict(fresh) for rules in (RULES, {}))
+    held, free = (
+        HDENetRegressor("fast", **rules).fit(x, y).predict(fresh) for rules in (RULES, {})
+    )
     assert np.std(held - truth) < 1.1 * np.std(free - truth)
 
 
 @pytest.mark.parametrize(("rule", "way"), [("increasing", 1), ("decreasing", -1)])
 def test_a_boolean_column_takes_a_rule_too(rule, way):
     x = table(800).assign(day=pd.date_range("2024-01-01", periods=800), flag=lambda x: x["up"] > 0)
-    fitted = HDENetRegressor(**{rule: "flag"}).fit(x.drop(columns="up"), x["flag"] * x["free"])
+    fitted = HDENetRegressor("fast", **{rule: "flag"}).fit(
+        x.drop(columns="up"), x["flag"] * x["free"]
+    )
     on, off = (fitted.predict(x.drop(columns="up").assign(flag=flag)) for flag in (True, False))
     assert (way * (on - off)).min() >= -2e-6
     assert (way * (on - off)).max() > 0.5

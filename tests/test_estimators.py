@@ -13,7 +13,14 @@ from hdenet_training import HDENetClassifier, HDENetRegressor
 from tests.running import cli
 from tests.tables import planted
 
-SMALL = {"n_members": 2, "n_layers": 1, "d_hidden": 16, "max_epochs": 5, "learning_rate": 0.03}
+SMALL = {
+    "preset": "fast",
+    "n_members": 2,
+    "n_layers": 1,
+    "d_hidden": 16,
+    "max_epochs": 5,
+    "learning_rate": 0.03,
+}
 EXCEPTIONS = {
     "check_sample_weight_equivalence_on_dense_data": "copies are split and batched otherwise",
 }

@@ -13,7 +13,7 @@ from hdenet import DataWarning
 from hdenet_training import HDENetClassifier, HDENetRegressor
 from hdenet_training.network import bins
 from hdenet_training.network.routing import Periodic, Piecewise, Scaling, build_routings
-from hdenet_training.recipes import DEFAULT
+from hdenet_training.recipes import ENSEMBLE
 from hdenet_training.stages import FitOptions
 from hdenet_training.training import train
 from tests.fitting import dataset_of
@@ -66,7 +66,7 @@ def test_bins_come_from_training_rows_only():
     part = np.tile(["train", "val"], 200)
     frame = pd.DataFrame({"x": np.where(part == "val", x + 5, x), "y": x > 0.5, "part": part})
     dataset = dataset_of(frame, "y", split="part")
-    network = train(dataset, FitOptions(changes={"max_epochs": 1})).networks[0]
+    network = train(dataset, FitOptions("fast", {"max_epochs": 1})).networks[0]
     column = dataset.schema.columns[0]
     for routing in (r for r in network.embeddings.routings if isinstance(r, Piecewise)):
         tops = (routing.low + 1 / routing.slope)[routing.used] * column.scale + column.center
@@ -82,7 +82,7 @@ def test_pure_noise_scores_like_chance_on_the_validation_rows():
 
 
 def test_a_wide_table_gets_coarser_bins():
-    recipe = replace(DEFAULT, routings=("quantile",), n_bins=64)
+    recipe = replace(ENSEMBLE, routings=("quantile",), n_bins=64)
     (routing,) = build_routings(recipe, RNG(0).normal(size=(200, 1000)), np.zeros(200), 0)
     assert routing.used.shape == (1000, 8)
 

@@ -274,3 +274,12 @@ def test_a_column_that_marks_a_split_is_pointed_out(tmp_path):
     frame = planted(90).assign(part=["train", "Train", "test"] * 30)
     assert "pass --split part" in train(frame, tmp_path, "y", quick=True)[1].err
     assert "pass --split" not in train(frame, tmp_path, "y", "--split", "part", quick=True)[1].err
+
+
+def test_rows_that_often_recur_with_either_label_validate_like_any_others():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(1000, 12))).add_prefix("x")
+    frame[:400] = 0.0
+    frame["y"] = np.where(np.arange(1000) < 400, rng.random(1000) < 0.5, frame["x0"] > 0)
+    folds = dataset_of(frame, "y").split(4, seed=0).folds
+    assert np.mean(folds[:400] >= 0) == pytest.approx(0.5, abs=0.1)

@@ -175,11 +175,35 @@ class Course(NamedTuple):
     weight_decay: float
     most_bins: int = 24
     n_frequencies: int = 4
+    n_full_rows: int = 1
+    """A table with fewer rows has less to teach, and gets a shorter course."""
+
+    def for_table(self, n_rows: int) -> "Course":
+        share = min(1.0, max(0.25, (n_rows / self.n_full_rows) ** 0.5))
+        sizes = round(share * self.n_made_up_rows), math.ceil(share * self.n_steps)
+        return self._replace(n_made_up_rows=sizes[0], n_steps=sizes[1])
 
 
-_SMALL = Course(4, 2, 96, 24_000, 0.4, 0.12, n_steps=720, n_batch_rows=256, weight_decay=0.03)
-_LARGE = Course(8, 3, 96, 60_000, 1.0, 0.35, n_steps=1600, n_batch_rows=512, weight_decay=0.06)
-_LONG = Course(8, 3, 176, 400_000, 0.3, 0.15, 16_000, 512, 0.03, most_bins=64, n_frequencies=8)
+_SMALL = Course(
+    4, 2, 96, 24_000, 0.4, 0.12, n_steps=720, n_batch_rows=256, weight_decay=0.03, n_full_rows=1500
+)
+_LARGE = Course(
+    8, 3, 96, 60_000, 1.0, 0.35, n_steps=1600, n_batch_rows=512, weight_decay=0.06, n_full_rows=1500
+)
+_LONG = Course(
+    8,
+    3,
+    176,
+    400_000,
+    0.3,
+    0.15,
+    16_000,
+    512,
+    0.03,
+    most_bins=64,
+    n_frequencies=8,
+    n_full_rows=20_000,
+)
 COURSES: dict[Preset, tuple[Course, ...]] = {"default": (_SMALL, _LARGE), "best": (_LONG,)}
 """For the presets that teach a student. A later course is taken if the one before falls short."""
 
@@ -188,7 +212,7 @@ _SHARED_WITH_STUDENT = "d_embedding", "n_layers", "d_hidden", "n_bins"
 
 
 def student_recipe(
-    ensemble: Recipe, course: Course, n_folds: int, n_steps: int, changes: Mapping[str, Any]
+    ensemble: Recipe, course: Course, n_folds: int, changes: Mapping[str, Any]
 ) -> Recipe:
     """It routes as the ensemble does. Its labels have no noise, so it needs little restraint."""
     recipe = replace(
@@ -212,7 +236,7 @@ def student_recipe(
         patience=_N_STUDENT_EPOCHS,
         tolerance=0.02,
         batch_rows=(course.n_batch_rows, course.n_batch_rows),
-        n_epoch_steps=math.ceil(n_steps / _N_STUDENT_EPOCHS),
+        n_epoch_steps=math.ceil(course.n_steps / _N_STUDENT_EPOCHS),
     )
     sizes = {name: changes[name] for name in _SHARED_WITH_STUDENT if changes.get(name) is not None}
     return replace(recipe, **sizes)

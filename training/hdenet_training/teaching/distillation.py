@@ -25,7 +25,7 @@ from hdenet_training.teaching.teachers import Ensemble, Teacher
 _TREES_SHARE = 0.35  # of the time that the ensemble leaves
 _LESSONS_SHARE = 0.3  # of what those leave
 _LONGER = 2.5  # times as long as the last course is needed to begin another
-_N_SEARCHED_KEPT, _MOST_PASSES = 4, 20
+_N_SEARCHED_KEPT = 4
 
 
 class _Slack(NamedTuple):
@@ -99,16 +99,15 @@ def _student(
     fits: list[Fit] = []
     validation, seconds = examples.validation().to(torch.device("cpu")), 0.0
     for course in COURSES[plan.preset]:
+        if not plan.estimators:  # which may know more than the rows show
+            course = course.for_table(len(examples))
         if deadline.seconds_left < _LONGER * seconds and fits:
             break
         started = time.monotonic()
         lessons = maker.for_course(
             course, deadline.share(_LESSONS_SHARE), on_stage("Making up rows")
         )
-        n_steps = min(course.n_steps, _MOST_PASSES * len(lessons) // course.n_batch_rows + 1)
-        recipe = student_recipe(
-            plan.recipe, course, len(examples.fold_range), n_steps, plan.changes
-        )
+        recipe = student_recipe(plan.recipe, course, len(examples.fold_range), plan.changes)
         on_step = on_stage("Teaching a larger student" if fits else "Teaching the student")
         lessons = lessons.to(examples.labels.device)
         fits.append(fit(recipe, schema, examples, deadline, on_step, lessons))

@@ -18,7 +18,7 @@ from hdenet_training.progress import OnStep
 from hdenet_training.teaching.made_up_rows import MadeUpRows, moved
 from hdenet_training.teaching.teachers import FoldModels, logits
 
-_LEAST_PROBABILITY, _LEAST_MEAN = 1e-4, 1e-3
+_DOUBT, _LEAST_MEAN = 0.005, 1e-3
 
 
 @dataclass(frozen=True)
@@ -96,18 +96,18 @@ class EstimatorTeacher(FoldModels):
         frame = pd.DataFrame(columns)
         return frame.to_numpy() if given.names is None else frame.set_axis(given.names, axis=1)
 
-    @staticmethod
-    def _logits(model: Any, x: Any, classes: NDArray[Any]) -> Tensor:
+    def _logits(self, model: Any, x: Any, classes: NDArray[Any]) -> Tensor:
         """A class that the fold's rows lack gets the lowest."""
-        if hasattr(model, "predict_proba"):
-            raw = np.log(np.clip(model.predict_proba(x), _LEAST_PROBABILITY, None))
+        own = pd.Index(classes).get_indexer(model.classes_)
+        if hasattr(model, "predict_proba"):  # which may be exactly 0
+            raw = np.log(model.predict_proba(x) + _DOUBT * np.take(self._schema.target.shares, own))
         elif hasattr(model, "decision_function"):
             raw = model.decision_function(x)
         else:
             raw = np.ravel(model.predict(x))[:, None] == model.classes_
         known = logits(raw, len(model.classes_))
         outputs = known.amin(dim=0).repeat(len(classes), 1)
-        outputs[pd.Index(classes).get_indexer(model.classes_)] = known
+        outputs[own] = known
         return outputs
 
     def _calibrate(self) -> None:

@@ -10,7 +10,7 @@ from hdenet_training.teaching.blend import Blend
 from hdenet_training.teaching.made_up_rows import MadeUpRows, RowMaker
 
 _SLAB_CELLS, _SLAB_ROWS, _FIRST_SLAB_ROWS = 4_000_000, 16_384, 2048
-_MOST_CELLS, _MOST_MADE_UP_FOR_EACH_REAL = 40_000_000, 100
+_MOST_CELLS = 40_000_000
 
 
 class LessonMaker:
@@ -29,7 +29,7 @@ class LessonMaker:
         """As many as it asks for, if time and memory allow."""
         maker, size = self._maker, _FIRST_SLAB_ROWS
         most = _MOST_CELLS // maker.n_fed_cells
-        n_made_up = min(course.n_made_up_rows, _MOST_MADE_UP_FOR_EACH_REAL * maker.n_real, most)
+        n_made_up = min(course.n_made_up_rows, most)
         n_real = min(maker.n_real, course.n_steps * course.n_batch_rows // 2, most)
         while True:
             if (start := sum(map(len, self._real))) < n_real:
