@@ -50,7 +50,7 @@ _paper = partial(hdenet, preset="paper")
 CONTENDERS = {
     "default": partial(hdenet, marked=False),
     "fast": partial(hdenet, marked=False, preset="fast"),
-    "default-split": hdenet,
+    "fast-split": partial(hdenet, preset="fast"),
     "best": partial(hdenet, marked=False, preset="best", time_limit=SEARCH_SECONDS),
     "paper": _paper,
     "paper-euclidean": partial(_paper, hyperbolic=False),

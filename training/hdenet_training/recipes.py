@@ -188,18 +188,28 @@ _SMALL = Course(
     4, 2, 96, 24_000, 0.4, 0.12, n_steps=720, n_batch_rows=256, weight_decay=0.03, n_full_rows=1500
 )
 _LARGE = Course(
-    8, 3, 96, 60_000, 1.0, 0.35, n_steps=1600, n_batch_rows=512, weight_decay=0.06, n_full_rows=1500
+    8,
+    3,
+    96,
+    60_000,
+    1.0,
+    0.35,
+    n_steps=1600,
+    n_batch_rows=512,
+    weight_decay=0.06,
+    most_bins=40,
+    n_full_rows=1500,
 )
 _LONG = Course(
     8,
     3,
     176,
     400_000,
-    0.3,
-    0.15,
+    0.6,
+    0.25,
     16_000,
     512,
-    0.03,
+    0.05,
     most_bins=64,
     n_frequencies=8,
     n_full_rows=20_000,
