@@ -1,5 +1,6 @@
 """The manual's examples run as printed, and its tables match the code."""
 
+import os
 import re
 import subprocess
 import sys
@@ -49,7 +50,8 @@ def test_the_examples_run(page, language, folder, demo):
             f'PATH="{Path(sys.executable).parent}:$PATH"; curl() {{ command curl -f "$@"; }}\n'
         )
         command = ["bash", "-eo", "pipefail", "-c", prelude + script]
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    env = os.environ | {"OMP_NUM_THREADS": "1"}  # the tests run side by side
+    result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert result.stdout
 

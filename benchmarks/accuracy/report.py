@@ -16,15 +16,15 @@ LEAKED = [
     "law-school-admission-bianry",
     "national-longitudinal-survey-binary",
 ]
-PEERS = ["catboost", "xgboost", "lightgbm"]
-PRESETS = ["default", "default-split", "paper", "best"]
+PEERS = ["catboost", "xgboost", "lightgbm", "realmlp"]
+PRESETS = ["default", "fast", "fast-split", "paper", "best"]
 REPORTED = "HDE-Net as reported"
 
 
 def against_catboost(means: pd.DataFrame) -> str:
     loss, accuracy = (means[name].unstack(0).dropna(how="all") for name in ("log_loss", "accuracy"))
     rows = []
-    for name in (*PRESETS, *PEERS):
+    for name in (*PRESETS, *PEERS[1:]):
         ratios = (loss[name] / loss["catboost"]).dropna()
         honest = ratios.drop(LEAKED, errors="ignore")
         gap = (accuracy[name] - accuracy["catboost"]).dropna()
@@ -42,10 +42,43 @@ def against_catboost(means: pd.DataFrame) -> str:
     return table([*header, "Points over CatBoost, mean / median"], rows)
 
 
-def by_table(means: pd.DataFrame) -> str:
-    loss = means["log_loss"].fillna(means["rmse"]).unstack(0)[[*PRESETS, *PEERS]]
+def losses(means: pd.DataFrame) -> pd.DataFrame:
+    return means["log_loss"].fillna(means["rmse"]).unstack(0)
+
+
+def further_tables(means: pd.DataFrame) -> str:
+    ratios = losses(means).div(losses(means)["catboost"], axis=0).drop(columns="catboost")
     rows = [
-        [name, *("" if math.isnan(x) else f"{x:.4g}" for x in row)] for name, row in loss.iterrows()
+        [n, f"{(r < 1).sum()} of {len(r)}", f"{r.median():.3f}", f"{r.max():.2f} ({r.idxmax()})"]
+        for n, r in ratios.items()
+    ]
+    return table(["", "Lower loss", "Median ratio", "Worst ratio"], rows)
+
+
+def costs(runs: pd.DataFrame) -> str:
+    """Of the first seed."""
+    first = runs[runs["seed"] == 0].set_index(["contender", "table"])
+    seconds, graphs = first["seconds"].unstack(0).sum(), first["graph_microseconds"].unstack(0)
+    gains, students = graphs["fast"] / graphs["default"], first["is_student"]["default"]
+    return "\n".join(
+        [
+            table(
+                ["", "Fit seconds"],
+                [(n, f"{seconds[n]:.0f}") for n in ("default", "fast", "catboost")],
+            ),
+            f"The graph is {gains.median():.1f}x cheaper than `fast` in the median, "
+            f"{gains[students > 0].min():.1f}x to {gains.max():.1f}x; "
+            f"the ensemble was shipped on {list(students.index[students == 0])}",
+        ]
+    )
+
+
+def by_table(means: pd.DataFrame) -> str:
+    loss = losses(means)
+    loss = loss[[name for name in (*PRESETS, *PEERS) if name in loss and "split" not in name]]
+    rows = [
+        [name, *("" if math.isnan(x) else f"{x:.{4 if x < 1000 else 6}g}" for x in row)]
+        for name, row in loss.iterrows()
     ]
     return table(["Log loss, or RMSE", *loss], rows)
 
@@ -145,12 +178,11 @@ def main() -> None:
     accuracy = means["accuracy"].unstack(0).loc[official].join(published[REPORTED])
     mixes = pd.Series({name: feature_mix(options.data, name) for name in official})
     housing = means["rmse"].xs("california_housing", level="table")
-    times = pd.read_json(options.results / "times.jsonl", lines=True).groupby("contender")[
-        "seconds"
-    ]
+    more = pd.read_json(options.results / "more.jsonl", lines=True)
+    more_means = more.groupby(["contender", "table"]).mean()
 
     print(against_catboost(means), by_table(means), sep="\n")
-    print(table(["", "Fit seconds, all tables"], times.sum().round().items()))
+    print(costs(runs), further_tables(more_means), by_table(more_means), costs(more), sep="\n")
     print(table(["California Housing", "RMSE"], [(n, f"{x:.4f}") for n, x in housing.items()]))
     print(table_2(means, published, official), ranking(accuracy, baselines, mixes), sep="\n")
     print(ablations(means, baselines))

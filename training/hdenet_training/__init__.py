@@ -1,9 +1,10 @@
 """Train HDE-Net from Python.
 
 `command` (for the `cli`) and `estimators` (through `frames`) prepare a table in `data`, and call
-`training`. That learns any `text`, fits a `network` by one of the `recipes` or by a `search`,
-calibrates its `intervals`, gives its `verdicts`, and has the `compiler` write its file. `report`
-draws the page about it.
+`training`. Its `stages` learn any `text` and `many_levels`, choose among `many_columns`, fit a
+`network` by one of the `recipes` or by a `search`, and end with `teaching` a student, telling their
+`progress`. It then calibrates the `intervals`, gives its `verdicts`, and has the `compiler` write
+the file. `report` draws the page about it.
 """
 
 import os

@@ -50,7 +50,7 @@ def style() -> Iterator[None]:
 def learning_curves(fit: Fit) -> str:
     figure, (axes,) = _figure(1, 1, 4.6, 3.2)
     epochs = np.arange(1, len(fit.train_losses) + 1)
-    axes.plot(epochs, fit.train_losses, color=_GREY, label="training, with dropout")
+    axes.plot(epochs, fit.train_losses, color=_GREY, label="training")
     axes.plot(epochs, fit.validation_losses, color=_BLUE, label="validation")
     best = fit.kept_epoch
     axes.plot(epochs[best], fit.validation_losses[best], "o", color=_BLUE, label="kept")
