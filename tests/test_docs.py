@@ -64,7 +64,9 @@ def test_every_link_leads_somewhere(page):
 
 def test_every_option_and_metric_is_in_the_manual(demo):
     manual = "".join(page.read_text() for page in PAGES)
-    helps = "".join(cli(name, "--help").out for name in ("train", "predict", "evaluate", "serve"))
+    helps = "".join(
+        cli(name, "--help").out for name in ("train", "predict", "evaluate", "outcomes", "serve")
+    )
     options = set(re.findall(r"--[a-z][a-z-]+[a-z]", helps)) - {"--help"}
     metrics = set(re.findall(r"# TYPE (hdenet_\w+)", demo.get("/metrics").text))
     assert len(options) > len(Settings.model_fields)

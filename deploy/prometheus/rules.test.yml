@@ -161,3 +161,35 @@ tests:
           - exp_labels: { job: hdenet, namespace: prod, model: split, severity: critical }
             exp_annotations: { summary: Replicas serve 2 versions of split }
       - { eval_time: 21m, alertname: HdenetVersionsDiffer, exp_alerts: [] } # the old file is back
+
+  - name: dropped rows, a failing shadow and a bad key file alert, and shedding does not
+    interval: 1m
+    input_series:
+      - { series: 'hdenet_prediction_log_rows_total{instance="a",outcome="dropped"}', values: 0x5 40x25 }
+      - { series: 'hdenet_prediction_log_rows_total{instance="b",outcome="dropped"}', values: 0x30 }
+      - { series: 'hdenet_shadow_rows_total{shadow="bad",outcome="failed"}', values: 0+50x30 }
+      - { series: 'hdenet_shadow_rows_total{shadow="bad",outcome="scored"}', values: 0+50x30 }
+      - { series: 'hdenet_shadow_rows_total{shadow="busy",outcome="failed"}', values: 0x30 }
+      - { series: 'hdenet_shadow_rows_total{shadow="busy",outcome="scored"}', values: 0+1x30 }
+      - { series: 'hdenet_shadow_rows_total{shadow="busy",outcome="shed"}', values: 0+900x30 }
+      - { series: 'hdenet_key_file_failed{instance="a"}', values: 1x30 }
+    alert_rule_test:
+      - eval_time: 8m
+        alertname: HdenetPredictionLogDropping
+        exp_alerts:
+          - exp_labels: { instance: a, severity: warning }
+            exp_annotations:
+              summary: "a drops rows of the prediction log: its disk is full or slow"
+      - { eval_time: 25m, alertname: HdenetPredictionLogDropping, exp_alerts: [] }
+      - eval_time: 20m
+        alertname: HdenetShadowFailing
+        exp_alerts:
+          - exp_labels: { shadow: bad, severity: warning }
+            exp_annotations:
+              summary: The shadow bad fails on over 10% of its rows; the log says why
+      - eval_time: 5m
+        alertname: HdenetKeyFileFailed
+        exp_alerts:
+          - exp_labels: { instance: a, severity: warning }
+            exp_annotations:
+              summary: a cannot use its key file, and keeps the keys that it had

@@ -104,3 +104,22 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} has a GPU but runs on the CPU"
+      - alert: HdenetPredictionLogDropping
+        expr: sum by (instance) (increase(hdenet_prediction_log_rows_total{outcome="dropped"}[10m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} drops rows of the prediction log: its disk is full or slow"
+      - alert: HdenetShadowFailing
+        expr: |
+          sum by (shadow) (rate(hdenet_shadow_rows_total{outcome="failed"}[5m]))
+            / sum by (shadow) (rate(hdenet_shadow_rows_total{outcome!="shed"}[5m])) > 0.1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The shadow {{ $labels.shadow }} fails on over 10% of its rows; the log says why"
+      - alert: HdenetKeyFileFailed
+        expr: max by (instance) (hdenet_key_file_failed) == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its key file, and keeps the keys that it had"

@@ -16,7 +16,8 @@ class Dashboard:
     def __init__(self, name):
         content = json.loads((ROOT / f"deploy/grafana/dashboards/{name}.json").read_text())
         self._variables = {variable["name"]: variable for variable in content["templating"]["list"]}
-        self._panels = {panel["title"]: panel["targets"] for panel in content["panels"]}
+        self._panels = {panel["title"]: panel.get("targets", []) for panel in content["panels"]}
+        self._panels |= {each["name"]: [each] for each in content["annotations"]["list"]}
 
     def queries(self, title="", **chosen):
         """Those of the panels whose titles start with `title`."""

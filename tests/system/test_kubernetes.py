@@ -61,7 +61,7 @@ def kubectl(tmp_path_factory):
         yield lambda *arguments, **options: run(*client, *arguments, **options)
 
 
-@pytest.mark.parametrize("overlay", ["base", "gpu", "monitoring"])
+@pytest.mark.parametrize("overlay", ["base", "gpu", "monitoring", "following"])
 def test_a_real_api_server_accepts_the_manifests_under_the_restricted_policy(kubectl, overlay):
     manifests = run("kustomize", "build", ROOT / "deploy/kubernetes" / overlay)
     kubectl("create", "namespace", overlay)

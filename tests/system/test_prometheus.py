@@ -83,9 +83,15 @@ def scraping(folder, *servers):
         yield prometheus
 
 
+def following(folder, shadow):
+    return "--shadow", shadow, "--prediction-log", folder / "predictions"
+
+
 def test_every_panel_has_data_and_only_a_shifted_column_alerts(models, tmp_path):
+    for name in ("customers", "twin"):
+        shutil.copy(models / "customers.onnx", tmp_path / f"{name}.onnx")
     with (
-        replica(models / "customers.onnx", "--workers", 2) as server,
+        replica(tmp_path, "--workers", 2, *following(tmp_path, "twin")) as server,
         scraping(tmp_path, server) as prometheus,
     ):
         usual = records(customers(1000, seed=7))
@@ -127,7 +133,7 @@ def test_names_stay_text_in_every_query(tmp_path):
     rows = records(pd.concat([table, table]).drop(columns="species"))
 
     with (
-        replica(folder, "--default-model", model) as server,
+        replica(folder, "--default-model", model, *following(tmp_path, "plain")) as server,
         scraping(tmp_path, server) as prometheus,
     ):
         for query in SERVICE.queries(model=model) + DRIFT.queries(model=model, column=".*"):

@@ -39,9 +39,14 @@ spec:
               valueFrom:
                 configMapKeyRef: { name: hdenet, key: default-model }
             - { name: HDENET_DRAIN_DELAY, value: "10" }
-            - name: HDENET_API_KEY
+            - name: HDENET_SHADOW
               valueFrom:
-                secretKeyRef: { name: hdenet, key: api-key }
+                configMapKeyRef: { name: hdenet, key: shadow, optional: true }
+            - name: OTEL_EXPORTER_OTLP_ENDPOINT
+              valueFrom:
+                configMapKeyRef: { name: hdenet, key: otlp-endpoint, optional: true }
+            # A mounted Secret follows its changes, so keys rotate without a restart.
+            - { name: HDENET_API_KEY_FILE, value: /keys }
           startupProbe:
             httpGet: { path: /readyz, port: http }
             periodSeconds: 1
@@ -63,9 +68,12 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: models, mountPath: /models, readOnly: true }
+            - { name: keys, mountPath: /keys, readOnly: true }
             - { name: tmp, mountPath: /tmp }
       volumes:
         - name: models
           persistentVolumeClaim: { claimName: hdenet-models, readOnly: true }
+        - name: keys
+          secret: { secretName: hdenet }
         - name: tmp
           emptyDir: { sizeLimit: 256Mi }

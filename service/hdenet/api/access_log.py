@@ -26,7 +26,8 @@ def record(
     error: Exception | None = None,
     *,
     is_prediction: bool = True,
-) -> None:
+) -> bytes:
+    """Gives the request's id."""
     request_id = headers.get(b"x-request-id")
     if request_id is None or not _REQUEST_ID.fullmatch(request_id):
         request_id = next(_new_ids)
@@ -46,8 +47,10 @@ def record(
         details = fields(
             request_id=request_id.decode(),
             model=name,
+            version=model and model.version,
             status=status,
             seconds=round(seconds, 6),
             columns=error and sorted({problem.column for problem in problems if problem.column}),
         )
         log.info("request", extra=details)
+    return request_id

@@ -14,6 +14,7 @@ from hdenet import __version__
 from hdenet.api.formats.native import Native
 from hdenet.api.middleware import RequireKey, StartService
 from hdenet.api.routes import models, operations, pages, predict
+from hdenet.api.telemetry import telemetry
 from hdenet.errors import HdenetError
 from hdenet.serving.registry import with_default_model
 from hdenet.serving.service import Service
@@ -28,13 +29,13 @@ def create_app(model: str | os.PathLike[str] | None = None, **settings: Any) -> 
     """
     service = Service(with_default_model(Settings.of(model=model, **settings)))
     service.registry.check_loaded()
-    app = build_app(service)
+    app = build_app(service, owns_process=False)
     app.add_middleware(StartService, service)
     weakref.finalize(app, service.stop)  # a mounted app gets no lifespan to end it
     return app
 
 
-def build_app(service: Service, **options: Any) -> FastAPI:
+def build_app(service: Service, *, owns_process: bool) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         service.start()
@@ -42,12 +43,16 @@ def build_app(service: Service, **options: Any) -> FastAPI:
         service.stop()
 
     app = FastAPI(
-        title="hdenet", version=__version__, openapi_url=None, lifespan=lifespan, **options
+        title="hdenet",
+        version=__version__,
+        openapi_url=None,
+        lifespan=lifespan,
+        telemetry=telemetry(owns_process=owns_process),
     )
     for routes in (predict, operations, models, pages):  # tried in this order
         routes.add_routes(app, service)
-    if key := service.settings.key():
-        app.add_middleware(RequireKey, key, service.settings)
+    if service.keys.are_required:
+        app.add_middleware(RequireKey, service)
 
     @app.exception_handler(HdenetError)
     async def refuse(_: Request, error: HdenetError) -> Response:

@@ -1,7 +1,5 @@
 """Pure ASGI middleware, which costs a request far less than `@app.middleware` does."""
 
-import hashlib
-import hmac
 import re
 from time import perf_counter
 
@@ -15,7 +13,6 @@ from hdenet.api.formats.native import Native
 from hdenet.api.formats.open_inference import OpenInference
 from hdenet.errors import UnauthorizedError
 from hdenet.serving.service import Service
-from hdenet.serving.settings import Settings
 
 _FORMATS: dict[str, type[Format]] = {
     "predict": Native,
@@ -42,10 +39,8 @@ class StartService:
 class RequireKey:
     """Guards every path but the probes and the static files."""
 
-    def __init__(self, app: ASGIApp, key: bytes, settings: Settings) -> None:
-        self._app, self._settings = app, settings
-        # Digests are compared, so that not even the key's length shows in the time taken.
-        self._digest = hashlib.sha256(key).digest()
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._settings, self._keys = app, service.settings, service.keys
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -66,5 +61,4 @@ class RequireKey:
     def _has_key(self, headers: dict[bytes, bytes]) -> bool:
         scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
         offered = [headers.get(b"x-api-key", b""), token if scheme.lower() == b"bearer" else b""]
-        digests = (hashlib.sha256(key.strip()).digest() for key in offered)
-        return sum(hmac.compare_digest(digest, self._digest) for digest in digests) > 0
+        return self._keys.accept(offered)

@@ -12,6 +12,8 @@ from hdenet.model.extras import Extras
 from hdenet.model.names import nearest
 from hdenet.model.targets import Label
 
+MAX_KEPT = 1000
+
 
 class PredictQuery(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -22,6 +24,11 @@ class PredictQuery(BaseModel):
     )
     threshold: float | None = Field(
         default=None, description="The positive class's cut, in place of the model's own."
+    )
+    keep: tuple[str, ...] = Field(
+        default=(),
+        max_length=MAX_KEPT,
+        description="A column to return with each prediction. Repeat it for more.",
     )
     on_error: Literal["request", "row"] = Field(
         default="request",
@@ -49,7 +56,8 @@ class PredictQuery(BaseModel):
 
 @functools.lru_cache(maxsize=64)  # callers repeat theirs
 def parse_query(query_string: bytes) -> PredictQuery:
-    given = dict(parse_qsl(query_string.decode("latin_1"), keep_blank_values=True))
+    pairs = parse_qsl(query_string.decode(errors="replace"), keep_blank_values=True)
+    given = {**dict(pairs), "keep": tuple(dict.fromkeys(v for name, v in pairs if name == "keep"))}
     try:
         return PredictQuery.model_validate(given)
     except ValidationError as errors:
@@ -71,7 +79,11 @@ class Explanation(BaseModel):
     contributions: dict[str, float]
 
 
-class _Scored(BaseModel):
+class _Row(BaseModel):
+    kept: dict[str, Any] | None = Field(default=None, description="Only with `keep`.")
+
+
+class _Scored(_Row):
     warnings: list[str] = []
     explanation: Explanation | None = None
 
@@ -87,7 +99,7 @@ class Regression(_Scored):
     high: float | None = None
 
 
-class FailedRow(BaseModel):
+class FailedRow(_Row):
     error: str
 
 

@@ -79,7 +79,6 @@ def serve(settings: Settings) -> None:
     _on_hangup(signal.SIG_IGN)  # the files are about to be read anyway
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # which `memory` can trim
     logging.config.dictConfig(logs.CONFIG)
-    settings.key()
     settings = with_default_model(settings)
     with _bind(settings) as listener:
         service = _OwnedService(settings, history := History())
@@ -107,8 +106,7 @@ def _worker_app(settings: Settings, link: Any) -> FastAPI:
 
 
 def _tuned_app(service: Service) -> FastAPI:
-    # Nothing here sets OpenTelemetry up, and FastAPI would ask after it for every request.
-    app = build_app(service, telemetry=dict.fromkeys(("tracing", "metrics", "logs"), False))
+    app = build_app(service, owns_process=True)
     # A request makes many short-lived containers and no cycles: collect seldom, and skip the rest.
     gc.collect()
     gc.freeze()

@@ -69,6 +69,15 @@ def holds(cells: Cells, character: str) -> bool:
     return text is not None and character.encode() in text.to_pybytes()
 
 
+def spelt_size(cells: Cells) -> int:
+    """The bytes that a dictionary's text takes once each row has its own copy; else 0."""
+    if not is_arrow(cells) or not hasattr(cells, "dictionary"):
+        return 0
+    values, indices = distinct(cells)
+    sizes = np.array([len(value) if isinstance(value, str | bytes) else 0 for value in values])
+    return int(sizes[indices].sum())
+
+
 def joined(column: "pa.ChunkedArray") -> "pa.Array":
     """Unlike `combine_chunks`, copies nothing if there is only one chunk."""
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -1,4 +1,4 @@
-"""`hdenet evaluate --against`: whether one model is better than another on the same rows."""
+"""Whether one model is better than another on the same rows."""
 
 from dataclasses import replace
 from typing import Any
@@ -30,14 +30,19 @@ def compare(new: Scored, old: Scored, weights: Floats) -> dict[str, Any]:
     found = differences(slice(None))
     margins = jackknife(differences, len(weights), new[0].outputs.shape[1])
     loss = main_score(new[0].target)
-    verdict = "unclear"
-    if abs(found[loss]) > margins.get(loss, float("inf")):
-        verdict = "better" if found[loss] < 0 else "worse"
-    old_scores = scores(*old, weights)
-    return {"scores": old_scores, "difference": found, "margins": margins} | {
+    return {
+        "scores": scores(*old, weights),
+        "difference": found,
+        "margins": margins,
         "judged_by": loss,
-        "verdict": verdict,
+        "verdict": verdict(found, margins, loss),
     }
+
+
+def verdict(differences: dict[str, float], margins: dict[str, float], loss: str) -> str:
+    if abs(differences[loss]) <= margins.get(loss, float("inf")):
+        return "unclear"
+    return "better" if differences[loss] < 0 else "worse"
 
 
 def summary(comparison: dict[str, Any], new_scores: dict[str, float]) -> str:
@@ -55,10 +60,10 @@ def summary(comparison: dict[str, Any], new_scores: dict[str, float]) -> str:
         if key in found
     ]
     loss = SCORE_NAMES[comparison["judged_by"]]
-    verdict = {
+    said = {
         "better": f"The new model is better: its {loss} is lower by more than the margin.",
         "worse": f"The new model is worse: its {loss} is higher by more than the margin.",
         "unclear": f"Neither model is clearly better: these rows cannot tell their {loss} apart.",
     }[comparison["verdict"]]
     table = aligned([["", "new", "old", "new less old"], *rows])
-    return f"Against the old model, on the same rows:\n{table}\n{verdict}"
+    return f"{table}\n{said}"

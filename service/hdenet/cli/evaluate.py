@@ -76,6 +76,7 @@ def run(options: argparse.Namespace) -> None:
     if options.by:
         print(f"By group:\n{segments.summary(options.by, result['by'], predictions)}")
     if options.against:
+        print("Against the old model, on the same rows:")
         print(comparing.summary(result["against"], found))
 
 

@@ -71,7 +71,7 @@ def read_labelled(
         say(f"Skipped {count(int((~has_label).sum()), 'row')} with no label.")
     whole = [(predictions.take(used), labels[used]) for predictions, labels in whole]
     if first_unseen:
-        _say_unseen(whole[0][1] == len(target.classes), first_unseen)
+        say_unseen(int((whole[0][1] == len(target.classes)).sum()), int(used.sum()), first_unseen)
     groups = [groups[row] for row in np.flatnonzero(used)] if groups else []
     return Labelled(whole, weight[used], groups, notation)
 
@@ -103,8 +103,8 @@ def _groups(chunk: Chunk, name: str | None, notation: Notation) -> list[str | No
     return list(map(names.__getitem__, indices.tolist()))
 
 
-def _say_unseen(is_unseen: np.ndarray[tuple[int], np.dtype[np.bool_]], first: str) -> None:
-    share = f"{is_unseen.sum():,} of {count(len(is_unseen), 'row')}"
-    if is_unseen.mean() > _MOST_UNSEEN:
+def say_unseen(n_unseen: int, n_rows: int, first: str) -> None:
+    share = f"{n_unseen:,} of {count(n_rows, 'row')}"
+    if n_unseen > _MOST_UNSEEN * n_rows:
         raise DataError(f"{first}; with {share} so, the labels must be written otherwise")
     say(f"Warning: the model has no class for {share}, which count as errors; {first}")

@@ -18,6 +18,7 @@ _SUMMARIES = {
     "serve": "answer predictions over HTTP",
     "predict": "score a table",
     "evaluate": "score a labelled table and report the model's quality",
+    "outcomes": "score a prediction log against labels that came later",
     "inspect": "show what a model file holds",
     "devices": "check CUDA against the CPU, and say when it is faster",
 }

@@ -28,9 +28,9 @@ def add_threshold(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threshold", metavar="P", type=float, help=meaning)
 
 
-def add_data(parser: argparse.ArgumentParser) -> None:
+def add_data(parser: argparse.ArgumentParser, name: str = "DATA") -> None:
     parser.add_argument(
-        "data", metavar="DATA", help="CSV, TSV, xlsx, Parquet, JSON or JSON Lines; - for stdin"
+        "data", metavar=name, help="CSV, TSV, xlsx, Parquet, JSON or JSON Lines; - for stdin"
     )
     add = parser.add_argument_group("reading the table").add_argument
     add("--na", metavar="TOKEN", action="append", default=[], help="also means missing")

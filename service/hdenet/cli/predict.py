@@ -57,11 +57,5 @@ def _tables(model: CompiledModel, options: argparse.Namespace) -> Iterator[pa.Ta
     extras = Extras(options.explain, options.interval, options.threshold)
     chunks = scored_chunks(model, options, keep, extras, keep_going=keep_going)
     for chunk, predictions in chunks:
-        table = result_table(predictions, with_errors=keep_going, describe=chunk.describe)
-        for i, (name, cells) in enumerate(zip(keep, chunk.select(keep), strict=True)):
-            if name in table.column_names:
-                raise HdenetError(
-                    f"cannot keep {quote(name)}: the output has a column of that name"
-                )
-            table = table.add_column(i, name, as_arrow(cells))
-        yield table
+        kept = dict(zip(keep, map(as_arrow, chunk.select(keep)), strict=True))
+        yield result_table(predictions, with_errors=keep_going, describe=chunk.describe, kept=kept)

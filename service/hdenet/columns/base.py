@@ -33,6 +33,8 @@ class Column(Record, ABC):
     """What a JSON cell may be, the usual first."""
     UNUSUAL: ClassVar[str] = "out_of_range"
     """What the metrics call a value outside the `usual_range`."""
+    IS_NUMBER: ClassVar[bool] = False
+    """Whether a cell's value is the number that its owner would write."""
     ALERTS: ClassVar[bool] = True
     """Whether drift in it is news."""
     BULKY: ClassVar[set[str]] = set()

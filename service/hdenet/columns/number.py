@@ -33,6 +33,7 @@ class NumberColumn(Measure):
 
     TITLE = "numerical"
     JSON_TYPES = float, str
+    IS_NUMBER = True
 
     @classmethod
     def block(cls, columns: Sequence[Self]) -> "Numbers":

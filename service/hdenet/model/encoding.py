@@ -23,6 +23,7 @@ class Encoder:
         self.names = tuple(column.name for column in self.columns)
         self.table_order = tuple(column.name for column in schema.columns)
         self.positions = {name: j for j, name in enumerate(self.names)}
+        self.other_than_numbers = [j for j, c in enumerate(self.columns) if not c.IS_NUMBER]
         self._plain = Notation(na_tokens=frozenset(schema.na_tokens))
         self._blocks = [place.block for place in layout.places for _ in place.block.columns]
         self._check = CellChecker(self.columns)

@@ -69,8 +69,9 @@ def scores(
             found |= {"relative_error": found["mae"] / total, "bias": weights @ errors / total}
         if predictions.interval is not None:
             low, high = predictions.interval.T
-            found["cover"] = weights @ ((low <= labels) & (labels <= high))
-            found["width"] = weights @ (high - low)
+            if (shares := weights * ~np.isnan(low)).any():  # a row may have none
+                found["cover"] = shares @ ((low <= labels) & (labels <= high)) / shares.sum()
+                found["width"] = shares @ np.nan_to_num(high - low) / shares.sum()
         return {name: float(value) for name, value in found.items()}
 
     truth = labels.astype(np.intp)

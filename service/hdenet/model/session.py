@@ -17,7 +17,7 @@ class Session:
     """A graph on the CPU, until `use` says otherwise."""
 
     def __init__(self, data: bytes, n_threads: int) -> None:
-        self._data = data
+        self.data = data
         self._cpu = CpuTiles(data, n_threads)
         self._cuda: CudaTiles | None = None
         self._cuda_wins = [False, True]  # by number of rows; the last holds for any more
@@ -57,7 +57,7 @@ class Session:
     def _try_cuda(self, made_up: Callable[[int], Inputs]) -> str | None:
         """Take CUDA into use, or say why not."""
         try:
-            cuda = CudaTiles(self._data, self._cpu.width)
+            cuda = CudaTiles(self.data, self._cpu.width)
             inputs = made_up(cuda.sizes[-1])
             trial.check_parity(self._cpu, cuda, inputs)
             if not self._needs_cuda:

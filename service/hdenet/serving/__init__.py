@@ -9,6 +9,9 @@ Start at `scorer`, whose `score` is a request's whole pipeline. It takes a `job`
 `capacity` bounds the requests in flight, and `memory` tidies up after them. `metrics`, `drift` and
 `exposition` make /metrics, and `logs` the log.
 
-`service` holds all of these for one worker, as its `settings` say. Several
+Once a request is `answered`, it may go to the `prediction_log` (which makes `log_rows` and writes a
+`log_folder`), and to the `shadow` (whose work is `shadow_scoring`).
+
+`service` holds all of these and the `keys` for one worker, as its `settings` say. Several
 `workers` share a `history` of models, and add up a `snapshot` of each one's metrics.
 """

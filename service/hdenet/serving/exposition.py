@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 
 from hdenet.serving import metrics
 from hdenet.serving.drift import DriftMetrics
+from hdenet.serving.keys import Keys
 from hdenet.serving.metrics import as_histograms, gauge
 from hdenet.serving.registry import Registry
 from hdenet.serving.settings import Settings
@@ -17,8 +18,10 @@ from hdenet.serving.workers import Link
 
 
 class Exposition(Collector):
-    def __init__(self, registry: Registry, settings: Settings, link: Link | None) -> None:
-        self._registry, self._link = registry, link
+    def __init__(
+        self, registry: Registry, keys: Keys, settings: Settings, link: Link | None
+    ) -> None:
+        self._registry, self._keys, self._link = registry, keys, link
         self._drift = DriftMetrics(registry, settings)
         self._lock = threading.Lock()
 
@@ -56,4 +59,6 @@ class Exposition(Collector):
             fallback.add_metric([name], model.compiled.session.fallback is not None)
         for name in {**registry.models, **registry.failures}:
             failed.add_metric([name], name in registry.failures)
-        return [info, failed, fallback]
+        keys = gauge("key_file_failed", "1 while the API key file is unreadable or empty.")
+        keys.add_metric([], self._keys.failure is not None)
+        return [info, failed, fallback, keys]

@@ -7,6 +7,7 @@ import os
 import signal
 import threading
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import suppress
 from time import perf_counter
 from typing import TypeVar
 
@@ -32,7 +33,7 @@ class HelperProcess:
         started = perf_counter()
         try:
             if self._process is None:
-                self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start)
+                self._process = new_process()
             work = self._process.submit(_read, job, schema.model_dump_json(), self._strict)
             self._process.submit(memory.release)
             copy, encoded = work.result()
@@ -51,10 +52,19 @@ class HelperProcess:
             self._process.shutdown(cancel_futures=True)
 
 
-def _start() -> None:
+def new_process(*, is_idle: bool = False) -> ProcessPoolExecutor:
+    """One that `is_idle` runs only when nothing else wants the core."""
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (is_idle,))
+
+
+def _start(is_idle: bool) -> None:
     """Outlast the signals that start the server's drain, but never the server."""
     gc.freeze()
-    gc.disable()  # parsing makes millions of containers, and no cycles but an error's
+    if not is_idle:
+        gc.disable()  # parsing makes millions of containers, and no cycles but an error's
+    elif hasattr(os, "SCHED_IDLE"):
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     for name in {"SIGINT", "SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
         signal.signal(signal.Signals[name], signal.SIG_IGN)
 

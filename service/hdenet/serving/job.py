@@ -1,10 +1,12 @@
 """What the scorer needs of a request, whatever protocol it came by."""
 
-from typing import Protocol, TypeVar
+from typing import Protocol, Self, TypeVar
 
+from hdenet.model.cell_checks import Encoded
 from hdenet.model.encoding import Encoder
 from hdenet.model.extras import Extras
 from hdenet.model.predictions import Predictions
+from hdenet.serving.answered import Sent
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.tables.chunk import Rows
 
@@ -29,8 +31,16 @@ class Job(Protocol[Reply_co]):
     """Whether a bad row fails alone."""
     room: float
     """Rather than unpack the body to more bytes than this, `read` raises `NoRoomError`."""
+    sent: Sent
+    is_by_position: bool
+    """Whether the rows came without names. `read` sets these two."""
+    scored: tuple[Encoded, Predictions]
+    """The scorer leaves its result here."""
+
+    def again(self, body: bytes) -> Self:
+        """The same request, unread, in which a bad row fails alone."""
 
     def read(self, encoder: Encoder, *, may_block: bool) -> Rows:
-        """The encoder's columns, in its order. Unless it `may_block`, raises `LongParseError`."""
+        """The encoder's columns, and any kept. Unless it `may_block`, raises `LongParseError`."""
 
     def write(self, predictions: Predictions, model: LoadedModel) -> Reply_co: ...

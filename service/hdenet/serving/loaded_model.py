@@ -9,6 +9,7 @@ from hdenet.model.drift import DriftCounter
 from hdenet.model.examples import example_row
 from hdenet.model.predictions import Predictions
 from hdenet.serving import metrics
+from hdenet.serving.answered import Source
 from hdenet.serving.history import History
 from hdenet.serving.settings import Settings
 from hdenet.serving.validation import RowValidator
@@ -21,6 +22,8 @@ class LoadedModel:
         self.name = name
         self.compiled = compiled = CompiledModel(data, settings.device, settings.n_threads)
         self.version, self.schema = compiled.version, compiled.schema
+        self.source = Source(name, self.version, compiled.card)
+        self.is_logged = settings.prediction_log is not None
         self.validator = RowValidator(self.schema, compiled.encoder, strict=settings.strict)
         self.drift = DriftCounter(compiled.card, settings.drift_window)
         self.note_call_by_position = functools.cache(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 import numpy as np
+from numpy.typing import NDArray
 from prometheus_client import Counter, Gauge, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 
@@ -16,6 +17,7 @@ _SECONDS = [
     *(0.1, 0.25, 0.5, 1, 2.5, 10),
 ]
 _ROWS = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096, 16_384, 65_536]
+_SHARES = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 2, 5]
 
 disable_created_metrics()
 
@@ -32,6 +34,9 @@ class Samples:
     def count_noted(self) -> None:
         samples = np.array(self._noted[:], float)
         del self._noted[: len(samples)]  # other threads may have added more
+        self.count(samples)
+
+    def count(self, samples: NDArray[np.float64]) -> None:
         counts = np.bincount(np.searchsorted(self._bounds, samples))
         for i in np.flatnonzero(counts):
             self._parts[i].inc(int(counts[i]))
@@ -80,6 +85,20 @@ UNUSUAL_CELLS = Counter(
     "hdenet_unusual_cells",
     "Cells scored that were missing, unknown or out_of_range.",
     ["model", "column", "kind"],
+)
+LOG_ROWS = Counter(
+    "hdenet_prediction_log_rows", "Rows for the prediction log: written or dropped.", ["outcome"]
+)
+SHADOW_ROWS = Counter(
+    "hdenet_shadow_rows",
+    "The default model's rows that the shadow scored, failed on or shed.",
+    ["shadow", "outcome"],
+)
+SHADOW_AGREEING = Counter(
+    "hdenet_shadow_agreeing_rows", "Rows on which the shadow agreed.", ["shadow"]
+)
+SHADOW_DIFFERENCE = Histogram(
+    "hdenet_shadow_difference", "How far the shadow's answer was, in each row.", "shadow", _SHARES
 )
 
 

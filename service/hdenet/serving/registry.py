@@ -47,10 +47,17 @@ def with_default_model(settings: Settings) -> Settings:
     files = model_files(settings.model)
     if not files:
         raise ModelFileError(f"{settings.model} holds no .onnx file; make one with `hdenet train`")
-    default = settings.default_model
-    if default is not None and default not in files:
-        raise HdenetError(f"the default model {quote(default)} is not among {listing(files)}")
-    default = default or (next(iter(files)) if len(files) == 1 else None)
+    default, shadow = settings.default_model, settings.shadow
+    for role, name in (("default model", default), ("shadow", shadow)):
+        if name is not None and name not in files:
+            raise HdenetError(f"the {role} {quote(name)} is not among {listing(files)}")
+    others = [name for name in files if name != shadow]
+    default = default or (others[0] if len(others) == 1 else None)
+    if shadow is not None and default in (None, shadow):
+        raise HdenetError(
+            "a shadow needs another model to follow: serve a folder, and name that one with "
+            "--default-model"
+        )
     return settings.model_copy(update={"default_model": default})
 
 

@@ -106,7 +106,8 @@ def _predict(model: LoadedModel, batch: Sequence[_Parsed]) -> list[tuple[Encoded
     if len(levels := {parsed.interval for parsed in batch}) == 1:  # so once does for them all
         if (level := levels.pop()) is not None:
             predictions.add_interval(level)
-        predictions.quantiles = None
+        if not model.is_logged:  # the log has an interval even where the caller asked for none
+            predictions.quantiles = None
     for parsed in batch:
         metrics.DECODE.note(parsed.seconds + share)
     return list(zip(encoded, predictions.split(map(len, values)), strict=True))
@@ -119,7 +120,7 @@ def _write(
     predictions: Predictions,
     checkpoint: Checkpoint | None = None,
 ) -> Reply:
-    started = perf_counter()
+    started, job.scored = perf_counter(), (rows, predictions)
     predictions = model.compiled.complete(predictions, rows, job.extras, checkpoint)
     if job.extras.explain:
         metrics.EXPLAIN.note(perf_counter() - started)

@@ -26,7 +26,11 @@ class Settings(BaseSettings):
     default_model: str | None = Field(None, description="the model that /predict uses")
     strict: bool = Field(False, description="refuse the values that would get a warning")
     api_key: SecretStr | None = Field(None, description="the key that callers must send")
-    api_key_file: Path | None = Field(None, description="a file that holds the key")
+    api_key_file: Path | None = Field(None, description="a file of keys, one on each line")
+    shadow: str | None = Field(None, description="a model that also scores the default's traffic")
+    prediction_log: Path | None = Field(None, description="a folder to write scored rows to")
+    prediction_log_bytes: int = Field(10 << 30, ge=1 << 16, description="most bytes in that folder")
+    prediction_log_seconds: float = Field(10, gt=0, le=600, description="between its files")
 
     max_body_bytes: int = Field(64 * MIB, ge=1, description="largest body, also once unzipped")
     max_rows: int = Field(100_000, ge=1, description="most rows in a request")
@@ -39,7 +43,7 @@ class Settings(BaseSettings):
     max_explain_queue: int = Field(8, ge=1, description="most requests to explain in flight")
     read_timeout: float = Field(10, gt=0, description="seconds an upload or reply may stall")
 
-    poll_interval: float = Field(1, gt=0, description="seconds between looks at the model files")
+    poll_interval: float = Field(1, gt=0, description="seconds between looks at the files")
     allow_breaking_reload: bool = Field(False, description="load files that would break callers")
     drain_delay: int = Field(0, ge=0, description="seconds to go on serving after SIGTERM")
     shutdown_timeout: int = Field(20, ge=1, description="seconds for requests to finish after it")
@@ -73,16 +77,3 @@ class Settings(BaseSettings):
     def n_threads(self) -> int:
         """In each worker."""
         return max(1, usable_cores() // self.workers)
-
-    def key(self) -> bytes | None:
-        if self.api_key_file is None:
-            return self.api_key.get_secret_value().strip().encode() if self.api_key else None
-        try:
-            key = self.api_key_file.read_text("utf_8_sig").strip().encode()
-        except (OSError, UnicodeError) as error:
-            raise HdenetError(
-                f"cannot read the API key from {self.api_key_file}: {error}"
-            ) from None
-        if not key:
-            raise HdenetError(f"the API key file {self.api_key_file} is empty")
-        return key

@@ -65,7 +65,7 @@ class RowValidator:
         """Validate the rows and encode them. A bad one raises, or with `keep_going` is marked."""
         if isinstance(rows, FlatRows):
             rows = Chunk([], list(map(rows.cells.__getitem__, rows.columns)), rows.n_rows)
-        columns = rows.columns
+        columns = rows.columns[: len(self._encoder.names)]  # any more are kept for the caller
         problems: list[Problem] = []
         if is_json := not all(map(is_arrow, columns)):  # Arrow's columns have types of their own
             try:

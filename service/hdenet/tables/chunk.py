@@ -53,6 +53,9 @@ class Chunk:
     def select(self, wanted: Sequence[str]) -> list[Cells]:
         return [self.columns[i] for i in names.find(wanted, self.names)]
 
+    def column(self, j: int) -> Cells:
+        return self.columns[j]
+
     def describe(self, problem: Problem) -> str:
         """The problem, placed as a person counts: from 1, and by the line that an editor shows."""
         if problem.row is None:
@@ -76,6 +79,9 @@ class FlatRows(NamedTuple):
     cells: list[Any]
     columns: list[slice]
     n_rows: int
+
+    def column(self, j: int) -> Cells:
+        return self.cells[self.columns[j]]
 
 
 Rows = Chunk | FlatRows

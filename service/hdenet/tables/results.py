@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdenet.errors import Problem
+from hdenet.errors import HdenetError, Problem, quote
 from hdenet.model.predictions import Predictions, label_text
 
 if TYPE_CHECKING:
@@ -17,7 +17,9 @@ def result_table(
     *,
     with_errors: bool = False,
     describe: Callable[[Problem], str] = Problem.describe,
+    kept: Mapping[str, "pa.Array"] | None = None,
 ) -> "pa.Table":
+    """The `kept` columns come first."""
     import pyarrow as pa
 
     n_rows, target = len(predictions), predictions.target
@@ -49,4 +51,6 @@ def result_table(
         columns["baseline"] = numbers(explanations.baselines)
         for name, contributions in explanations.contributions.items():
             columns[f"contribution_{name}"] = numbers(contributions)
-    return pa.table(columns)
+    if taken := [name for name in kept or () if name in columns]:
+        raise HdenetError(f"cannot keep {quote(taken[0])}: the output has a column of that name")
+    return pa.table({**(kept or {}), **columns})

@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+import msgspec
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,6 +38,17 @@ def as_arrow(cells: Cells) -> pa.Array:
             array = array.dictionary_decode()  # type: ignore[union-attr]
         if not (pa.types.is_nested(array.type) or pa.types.is_null(array.type)):  # type: ignore[union-attr]
             return array
+    return pa.array([_as_text(cell) for cell in as_objects(cells)], pa.string())
+
+
+def as_text(cells: Cells) -> pa.Array:
+    """Each cell as it would be written. A whole number gets no point, so that 7.0 matches 7."""
+    with suppress(pa.ArrowException, OverflowError):
+        array: pa.Array = cells if is_arrow(cells) else pa.array(cells)
+        if pa.types.is_dictionary(array.type):
+            return as_text(array.dictionary).take(array.indices)
+        if not pa.types.is_floating(array.type):
+            return array.cast(pa.string())
     return pa.array([_as_text(cell) for cell in as_objects(cells)], pa.string())
 
 
@@ -85,6 +97,8 @@ def write_jsonl(tables: Iterable[pa.Table], file: BinaryIO) -> None:
 def _as_text(cell: object) -> str | None:
     if cell is None or isinstance(cell, str):
         return cell
+    if isinstance(cell, bool | dict | list):
+        return msgspec.json.encode(cell, enc_hook=str).decode()
     return str(cell).removesuffix(".0")
 
 

@@ -5,21 +5,34 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
+from typing import NamedTuple, Self
 
 import orjson
 from fastapi import Response
 
 from hdenet.api.formats import json_body, size_limits
 from hdenet.api.schemas import PredictQuery
-from hdenet.errors import HdenetError, LimitError, UnsupportedError, quote, shorten
+from hdenet.cells.arrays import is_arrow, is_nested, spelt_size
+from hdenet.model import names
+from hdenet.model.cell_checks import Encoded
+from hdenet.serving.answered import Sent
+from hdenet.errors import (
+    DataError,
+    HdenetError,
+    LimitError,
+    Problem,
+    UnsupportedError,
+    quote,
+    shorten,
+)
 from hdenet.model.encoding import Encoder
 from hdenet.model.extras import Extras
 from hdenet.model.predictions import Predictions
 from hdenet.serving.job import NoRoomError
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.serving.settings import Settings
-from hdenet.tables.chunk import Chunk, ReadOptions, Rows
+from hdenet.tables.chunk import Chunk, FlatRows, ReadOptions, Rows
 from hdenet.tables.reading import finished, read_text, read_whole
 
 JSON, CSV, ARROW = b"application/json", b"text/csv", b"application/vnd.apache.arrow.stream"
@@ -41,6 +54,9 @@ class Format(ABC):
 
     keep_going = False
     room = math.inf
+    sent = Sent({}, [])
+    is_by_position = False
+    scored: tuple[Encoded, Predictions]
 
     def __init__(
         self, headers: dict[bytes, bytes], query: PredictQuery, settings: Settings
@@ -51,13 +67,47 @@ class Format(ABC):
         """The lines of a CSV that were no records, by kind."""
 
     def allowed(self, extras: Extras) -> Extras:
-        """Only the native reply has a place for an explanation, an interval or a row's error."""
-        if extras.interval is not None:
-            raise HdenetError("this protocol's reply has no place for an interval; use /predict")
+        """Only the native reply has a place for more than the prediction and its warnings."""
+        if extras.interval is not None or self.query.keep:
+            what = "kept columns" if self.query.keep else "an interval"
+            raise HdenetError(f"this protocol's reply has no place for {what}; use /predict")
         return extras._replace(explain=False) if extras.explain else extras
 
+    def again(self, body: bytes) -> Self:
+        job = type(self)(self.headers, self.query, self.settings)
+        job.body, job.keep_going = body, True
+        return job
+
+    def read(self, encoder: Encoder, *, may_block: bool) -> Rows:
+        rows = self.parse(encoder, may_block=may_block)
+        if self.query.keep or self.settings.prediction_log:
+            self.sent = self._sent(rows, encoder)
+        return rows
+
     @abstractmethod
-    def read(self, encoder: Encoder, *, may_block: bool) -> Rows: ...
+    def parse(self, encoder: Encoder, *, may_block: bool) -> Rows:
+        """The `wanted` columns, in their order."""
+
+    def wanted(self, encoder: Encoder) -> tuple[str, ...]:
+        return (
+            wanted_columns(encoder.names, self.query.keep).names
+            if self.query.keep
+            else encoder.names
+        )
+
+    def _sent(self, rows: Rows, encoder: Encoder) -> Sent:
+        places = wanted_columns(encoder.names, self.query.keep).kept
+        kept = {name: rows.column(j) for name, j in places.items()}
+        texts = (
+            [*map(rows.column, encoder.other_than_numbers)] if self.settings.prediction_log else []
+        )
+        if isinstance(rows, FlatRows):
+            return Sent(kept, texts)
+        for name, cells in kept.items():
+            if is_arrow(cells) and is_nested(cells.type):  # type: ignore[union-attr]
+                raise DataError.of([Problem(None, name, "holds lists or objects, so is not kept")])
+        self.check_unpacked(n_bytes := sum(map(spelt_size, kept.values())))
+        return Sent(kept, texts, n_bytes + sum(map(spelt_size, texts)))
 
     @abstractmethod
     def write(self, predictions: Predictions, model: LoadedModel) -> Response: ...
@@ -89,7 +139,7 @@ class Format(ABC):
                 f"at most {self.settings.max_explain_rows} rows are explained in one request "
                 "(--max-explain-rows)"
             )
-        size_limits.check_cells(n_cells := n_rows * len(encoder.names), self.settings)
+        size_limits.check_cells(n_cells := n_rows * len(self.wanted(encoder)), self.settings)
         if _CELL_BYTES * n_cells > self.room:
             raise NoRoomError(_CELL_BYTES * n_cells)
 
@@ -100,7 +150,7 @@ class Format(ABC):
 
     def read_options(self, encoder: Encoder) -> ReadOptions:
         return ReadOptions(
-            encoder.names,
+            self.wanted(encoder),
             self.query.notation,
             max_columns=self.settings.max_columns,
             keep_going=self.keep_going,
@@ -129,7 +179,22 @@ class Format(ABC):
             options.check_rows(chunk.first_row + chunk.n_rows)
         table = read_whole(iter(chunks))
         self.skipped = table.skipped
-        return replace(table, names=list(encoder.names), columns=table.select(encoder.names))
+        return replace(table, names=list(options.expected), columns=table.select(options.expected))
+
+
+class Wanted(NamedTuple):
+    names: tuple[str, ...]
+    """The model's columns, and then the other kept ones."""
+    kept: dict[str, int]
+    """Where each kept column is among those."""
+
+
+@lru_cache(maxsize=64)
+def wanted_columns(columns: tuple[str, ...], keep: tuple[str, ...]) -> Wanted:
+    found = dict(zip(keep, names.locate(keep, columns), strict=True))
+    others = [name for name in keep if found[name] is None]
+    kept = {n: len(columns) + others.index(n) if j is None else j for n, j in found.items()}
+    return Wanted((*columns, *others), kept)
 
 
 def to_json(content: object) -> bytes:

@@ -37,9 +37,11 @@ class JsonBody:
         if self._n_containers > settings.max_rows + MAX_PROBLEMS:
             self._check_structure(settings.max_rows * (1 if holds_rows else 2))
 
-    def usual_rows(self, encoder: Encoder, check_rows: Callable[[int], None]) -> FlatRows | None:
+    def usual_rows(
+        self, encoder: Encoder, others: tuple[str, ...], check_rows: Callable[[int], None]
+    ) -> FlatRows | None:
         body, settings = self._body, self._settings
-        if (rows := json_rows.read_rows(body, encoder, check_rows)) is None:
+        if (rows := json_rows.read_rows(body, encoder, others, check_rows)) is None:
             return None
         # Extra keys were dropped unseen, but each one takes a colon and four more bytes.
         most_keys = settings.max_columns * max(1, rows.n_rows)

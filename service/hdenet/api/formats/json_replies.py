@@ -4,22 +4,26 @@ A reply is mostly the same text around different numbers. Filling a template for
 three times as fast as building a dict for each row.
 """
 
+from collections.abc import Mapping
 from weakref import WeakKeyDictionary
 
+import msgspec
 import numpy as np
 import orjson
 
+from hdenet.cells.arrays import Cells, as_objects
 from hdenet.model.predictions import Explanations, Predictions, label_text
 from hdenet.serving.loaded_model import LoadedModel
 
 _SLICE_NUMBERS = 1 << 15  # written at once, so that a thread never holds the interpreter long
 _WITH_INTERVAL = [b'{"value":%b,"low":%b,"high":%b}']
+_KEPT = msgspec.json.Encoder(enc_hook=str)
 
 
-def write_json(predictions: Predictions, model: LoadedModel) -> bytes:
+def write_json(predictions: Predictions, model: LoadedModel, kept: Mapping[str, Cells]) -> bytes:
     if (writer := _writers.get(model)) is None:
         writer = _writers[model] = _Writer(model)
-    return writer.write(predictions)
+    return writer.write(predictions, kept)
 
 
 class _Writer:
@@ -33,7 +37,7 @@ class _Writer:
             for label in target.classes
         ] or [b'{"value":%b}']
 
-    def write(self, predictions: Predictions) -> bytes:
+    def write(self, predictions: Predictions, kept: Mapping[str, Cells]) -> bytes:
         outputs, templates = predictions.outputs, self._templates
         if predictions.interval is not None:
             outputs, templates = np.hstack([outputs, predictions.interval]), _WITH_INTERVAL
@@ -47,6 +51,11 @@ class _Writer:
         for row, problem in predictions.errors.items():
             unused_slots = b"%.0b" * outputs.shape[1]
             rows[row] = _literal({"error": problem.describe()}) + unused_slots
+        if kept:
+            rows = [
+                b'{"kept":%b,%b' % (cells, row[1:])
+                for cells, row in zip(_kept(kept), rows, strict=True)
+            ]
 
         step = _SLICE_NUMBERS // outputs.shape[1] + 1
         pieces = []
@@ -64,6 +73,15 @@ class _Writer:
 
 
 _writers: WeakKeyDictionary[LoadedModel, _Writer] = WeakKeyDictionary()
+
+
+def _kept(kept: Mapping[str, Cells]) -> list[bytes]:
+    """Each row's object. msgspec takes what orjson does not, such as integers of any length."""
+    rows = [
+        dict(zip(kept, row, strict=True))
+        for row in zip(*map(as_objects, kept.values()), strict=True)
+    ]
+    return _KEPT.encode_lines(rows).replace(b"%", b"%%").split(b"\n")[:-1]
 
 
 def _literal(value: object) -> bytes:

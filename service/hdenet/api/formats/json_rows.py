@@ -28,27 +28,29 @@ _Decode = Callable[[bytes], Any]
 _decoders: WeakKeyDictionary[Encoder, Callable[..., Any]] = WeakKeyDictionary()
 
 
-def read_rows(body: bytes, encoder: Encoder, check_rows: Callable[[int], None]) -> FlatRows | None:
-    """None if the body is not of the usual form."""
+def read_rows(
+    body: bytes, encoder: Encoder, others: tuple[str, ...], check_rows: Callable[[int], None]
+) -> FlatRows | None:
+    """The encoder's columns and then the `others`. None if the body is not of the usual form."""
     opening = _OPENING.match(body, 0, _LONGEST_SPACE)
     if opening is None:
         return None
     start, end = opening.end(), body.rfind(b"]", -_LONGEST_SPACE)
     if body[end:].translate(None, b" \t\r\n") != (b"]}" if opening[1] else b"]"):
         return None
-    keys = encoder.table_order
+    keys = encoder.table_order + others
     cells: list[Any] = []
     pieces: Iterable[bytes]
     try:
         if len(body) < _ORDERED_BYTES:
             pieces = [body[start - 1 : end + 1]]
         else:
-            keys = _key_order(next(_pieces(body, start, end, 1)), encoder) or keys
+            keys = _key_order(next(_pieces(body, start, end, 1)), keys)
             pieces = _pieces(body, start, end, _PIECE_BYTES)
         if (decoders := _decoders.get(encoder)) is None:
             decoders = functools.lru_cache(8)(functools.partial(_decoders_for, encoder.columns))
             _decoders[encoder] = decoders
-        decode, decode_any, slices = decoders(keys)
+        decode, decode_any, slices = decoders(keys, others)
         for piece in pieces:
             try:
                 rows = decode(piece)
@@ -67,7 +69,7 @@ class _DeclinedError(Exception):
 
 
 def _decoders_for(
-    columns: Sequence[Column], keys: tuple[str, ...]
+    columns: Sequence[Column], keys: tuple[str, ...], others: tuple[str, ...]
 ) -> tuple[_Decode, _Decode, list[slice]]:
     """Two that give equal cells, and where each column lies among the cells.
 
@@ -85,13 +87,14 @@ def _decoders_for(
         return msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]
 
     places = {key: i for i, key in enumerate(keys)}
-    return decoder(known), decoder({}), [slice(places[c.name], None, len(keys)) for c in columns]
+    wanted = *(column.name for column in columns), *others
+    return decoder(known), decoder({}), [slice(places[name], None, len(keys)) for name in wanted]
 
 
-def _key_order(first_row: bytes, encoder: Encoder) -> tuple[str, ...] | None:
+def _key_order(first_row: bytes, wanted: tuple[str, ...]) -> tuple[str, ...]:
     rows = msgspec.json.decode(first_row, type=list[dict[str, msgspec.Raw]])
-    keys = tuple(key for key in rows[0] if key in encoder.positions) if rows else ()
-    return keys if len(keys) == len(encoder.names) else None
+    keys = tuple(filter(set(wanted).__contains__, rows[0])) if rows else ()
+    return keys if len(keys) == len(wanted) else wanted
 
 
 def _pieces(body: bytes, start: int, end: int, size: int) -> Iterator[bytes]:

@@ -21,12 +21,11 @@ class KserveV1(Mlflow):
     media_types = (JSON,)
     forms = ("instances", "inputs")
     describe = staticmethod(OpenInference.describe)
-    _is_by_position = False
 
     def rows_of(self, form: str, content: Any, encoder: Encoder) -> Chunk:
         first = content[0] if isinstance(content, list) and content else None
         if isinstance(first, list):
-            self._is_by_position = True
+            self.is_by_position = True
             return from_lists(list(encoder.table_order), content, self.read_options(encoder))
         if _n_rows(first) is not None:  # each instance is a small table of columns
             sizes = list(map(_n_rows, content))
@@ -41,7 +40,7 @@ class KserveV1(Mlflow):
         return super().rows_of(form, content, encoder)
 
     def write(self, predictions: Predictions, model: LoadedModel) -> Response:
-        if self._is_by_position:
+        if self.is_by_position:
             model.note_call_by_position()
         return super().write(predictions, model)
 

@@ -27,7 +27,7 @@ class Mlflow(Format):
     forms: tuple[str, ...] = "dataframe_records", "dataframe_split", "instances", "inputs"
     _wants_proba = False
 
-    def read(self, encoder: Encoder, *, may_block: bool) -> Chunk:
+    def parse(self, encoder: Encoder, *, may_block: bool) -> Chunk:
         media_type = self.media_type(*self.media_types)
         if media_type == CSV:
             return self.read_csv(encoder, may_block=may_block)

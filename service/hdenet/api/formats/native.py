@@ -32,7 +32,7 @@ class Native(Format):
     def allowed(self, extras: Extras) -> Extras:
         return extras
 
-    def read(self, encoder: Encoder, *, may_block: bool) -> Rows:
+    def parse(self, encoder: Encoder, *, may_block: bool) -> Rows:
         media_type = self.media_type(JSON, CSV, ARROW, PARQUET)
         if media_type == CSV:
             return self.read_csv(encoder, may_block=may_block)
@@ -44,7 +44,8 @@ class Native(Format):
             return self.read_parquet(encoder)
         body = json_body.JsonBody(self.body, self.settings, may_block=may_block, holds_rows=True)
         check_rows = functools.partial(self.check_rows, encoder)
-        if self.query.notation is PLAIN and (rows := body.usual_rows(encoder, check_rows)):
+        others = self.wanted(encoder)[len(encoder.names) :] if self.query.keep else ()
+        if self.query.notation is PLAIN and (rows := body.usual_rows(encoder, others, check_rows)):
             return rows
         return from_document(body.parse(), self.read_options(encoder))
 
@@ -52,11 +53,14 @@ class Native(Format):
         wanted = _preferred(self.headers.get(b"accept", b""))
         headers = self.skipped_headers() if self.skipped else {}
         if wanted == JSON:
-            return Response(write_json(predictions, model), 200, headers or None, JSON.decode())
+            return Response(
+                write_json(predictions, model, self.sent.kept), 200, headers or None, JSON.decode()
+            )
         from hdenet.api.formats.arrow_stream import write_stream
-        from hdenet.tables.writing import write_csv
+        from hdenet.tables.writing import as_arrow, write_csv
 
-        table = result_table(predictions, with_errors=self.keep_going)
+        kept = {name: as_arrow(cells) for name, cells in self.sent.kept.items()}
+        table = result_table(predictions, with_errors=self.keep_going, kept=kept)
         headers["x-model-version"] = model.version
         if wanted == ARROW:
             return Response(write_stream(table), 200, headers, ARROW.decode())

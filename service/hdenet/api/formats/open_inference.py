@@ -32,7 +32,7 @@ class OpenInference(Format):
     _request_id: str | None
     _outputs: dict[str, _Wanted]
 
-    def read(self, encoder: Encoder, *, may_block: bool) -> Chunk:
+    def parse(self, encoder: Encoder, *, may_block: bool) -> Chunk:
         length = self.headers.get(_HEADER_LENGTH, b"%d" % len(self.body))
         if not length.isdigit() or len(length) > 18 or int(length) > len(self.body):
             raise HdenetError("Inference-Header-Content-Length is not within the body")

@@ -24,7 +24,7 @@ def document(app: FastAPI, service: Service) -> Json:
         at = {DEFAULT_PATH: default, **at}
     paths = {path: {"post": operation | _particulars(model)} for path, model in at.items()}
     schema["paths"] = paths | schema["paths"]
-    if service.settings.key():
+    if service.keys.are_required:
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}]
     return schema

@@ -61,6 +61,7 @@ async def answer(
         try:
             job = protocol(headers, query, service.settings)
             job.body = await read_body(request, headers, service, ticket)
+            body = job.body if service.is_following else b""  # the scorer frees it early
             response = await service.scorer.score(model, job, partial(departure, request))
         finally:
             service.capacity.leave(ticket)
@@ -72,7 +73,9 @@ async def answer(
     except Exception as fault:
         failure = InternalError("internal error; the log has it by request id")
         response, error = protocol.refuse(failure), fault
-    record(response, headers, started, service.settings, model, error)
+    request_id = record(response, headers, started, service.settings, model, error)
+    if service.is_following and model and not error:
+        service.follow(model, job, body, request_id.decode())
     return response
 
 
