@@ -6,24 +6,20 @@ from contextlib import closing
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
-import numpy as np
 
 from hdenet.atomic import replacing
 from hdenet.cli import display
 from hdenet.cli.display import count, say
 from hdenet.cli.options import read_options
 from hdenet.errors import quote
-from hdenet.model.scores import Sweep
 from hdenet.tables.reading import open_source, read_chunks, read_whole
 from hdenet_training.data.dataset import Dataset, prepare
 from hdenet_training.data.options import TableOptions
 from hdenet_training.progress import ProgressBars
+from hdenet_training.thresholds import rare_class_sweep, threshold_table
 
 if TYPE_CHECKING:
     from hdenet_training.training import Trained
-
-_IMBALANCED_SHARE = 0.3
-_THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
 
 
 def train_file(options: argparse.Namespace) -> None:
@@ -89,17 +85,9 @@ def _fit(dataset: Dataset, options: argparse.Namespace) -> "Trained":
 
 
 def _threshold_table(trained: "Trained") -> str | None:
-    target, rows = trained.card.table.target, trained.validation_rows
-    if target.positive is None or min(target.shares) >= _IMBALANCED_SHARE:
+    target = trained.card.table.target
+    sweep = rare_class_sweep(trained.validation, trained.validation_rows)
+    if sweep is None or target.positive is None:
         return None
-    probabilities = trained.validation.outputs[:, target.positive]
-    sweep = Sweep.of(rows.labels == target.positive, probabilities, rows.weights)
-    lines = [["threshold", "precision", "recall"]]
-    for threshold in sorted({*_THRESHOLDS, target.threshold}):
-        i = int(np.sum(sweep.thresholds >= threshold)) - 1
-        found = (
-            [f"{sweep.precision[i]:.3f}", f"{sweep.recall[i]:.3f}"] if i >= 0 else ["-", "0.000"]
-        )
-        lines.append([f"{threshold:g}", *found])
-    label = quote(target.classes[target.positive])
+    label, lines = quote(target.classes[target.positive]), threshold_table(sweep, target.threshold)
     return f"Finding {label} on the validation rows, by --threshold:\n{display.aligned(lines)}"

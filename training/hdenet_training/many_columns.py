@@ -120,7 +120,7 @@ def _droppable(schema: Schema) -> list[str | None]:
     """For each cell of the graph's numbers and categories, its column if that may be dropped."""
     target = schema.target
     ruled = {*target.increasing, *target.decreasing, target.exposure}
-    sources = [c for place in Layout(schema).places for c in place.block.number_sources()]
+    sources = Layout(schema).number_sources()
     sources += [column for column in schema.graph_columns if column.n_nodes]
     return [
         column.name

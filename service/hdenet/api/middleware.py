@@ -16,6 +16,7 @@ from hdenet.serving.service import Service
 
 _FORMATS: dict[str, type[Format]] = {
     "predict": Native,
+    "annotate": Native,
     ":predict": KserveV1,
     "infer": OpenInference,
     "invocations": Mlflow,

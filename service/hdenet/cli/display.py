@@ -8,7 +8,7 @@ from hdenet.cells.durations import FORMS
 from hdenet.columns.base import Column
 from hdenet.errors import listing, percent, quote
 from hdenet.model.ranges import USUAL_LEVEL
-from hdenet.model.schema import Card
+from hdenet.model.schema import Card, Teaching
 from hdenet.model.scores import main_score
 from hdenet.model.targets import Target
 
@@ -141,18 +141,26 @@ def model_summary(card: Card) -> str:
             f"{listing(names)}. The others are read, and change nothing."
         )
     if teaching := card.teaching:
-        margin = card.validation.margins.get(loss := main_score(schema.target))
-        rows = [[t.name, f"{t.weight:.0%}", t.loss] for t in teaching.teachers]
-        rows += [["their blend", "", teaching.blend_loss], ["student", "", teaching.student_loss]]
-        shown = [[*row[:2], score_text(float(row[2]), like=margin and margin / 10)] for row in rows]  # type: ignore[arg-type]
-        lines += [
-            f"The file holds the student, which learned on {teaching.n_made_up_rows:,} made-up "
-            "rows too:"
-            if teaching.shipped == "student"
-            else "The file holds the ensemble of networks, since the student fell short of it:",
-            aligned([["teacher", "weight", SCORE_NAMES[loss]], *shown]),
-        ]
+        lines += [f"{teaching_title(teaching)}:", aligned(teaching_table(card, teaching))]
     return "\n".join(lines)
+
+
+def teaching_title(teaching: Teaching) -> str:
+    if teaching.shipped == "ensemble":
+        return "The file holds the ensemble of networks, since the student fell short of it"
+    return (
+        "The file holds the student, which learned from these teachers on the real rows and "
+        f"{teaching.n_made_up_rows:,} made-up ones"
+    )
+
+
+def teaching_table(card: Card, teaching: Teaching) -> list[list[str]]:
+    """With its header. They share their rows, so a digit more than the margin's is worth reading."""
+    margin = card.validation.margins.get(loss := main_score(card.table.target), 0) / 10
+    rows = [(each.name, f"{each.weight:.0%}", each.loss) for each in teaching.teachers]
+    rows += [("their blend", "", teaching.blend_loss), ("student", "", teaching.student_loss)]
+    shown = [[name, weight, score_text(value, like=margin)] for name, weight, value in rows]
+    return [["teacher", "weight", SCORE_NAMES[loss]], *shown]
 
 
 def validation_summary(card: Card) -> str:

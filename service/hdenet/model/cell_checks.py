@@ -14,6 +14,7 @@ from hdenet.columns.base import Column
 from hdenet.errors import MAX_PROBLEMS, DataError, Problem, quote
 
 MAX_WARNINGS_PER_ROW = 20
+_MOST_NAMED = 4  # bad cells of a failed row, after its first
 
 
 @dataclass(slots=True)
@@ -96,15 +97,21 @@ class CellChecker:
 
         is_bad = np.asarray(bad.any(axis=1))
         if is_bad.any() and not keep_going:
-            first = np.flatnonzero(is_bad)[:MAX_PROBLEMS]
-            cells = np.argwhere(bad[first])[:MAX_PROBLEMS].tolist()
-            raise DataError.of([problem(first[i], j) for i, j in cells])
+            earliest = np.flatnonzero(is_bad)[:MAX_PROBLEMS]
+            cells = np.argwhere(bad[earliest])[:MAX_PROBLEMS].tolist()
+            raise DataError.of([problem(earliest[i], j) for i, j in cells])
         errors, warnings = dict(failed or {}), {}
         for i, row in enumerate(rows.tolist()):
             if row in errors:
                 continue
             if is_bad[i]:
-                errors[row] = problem(i, int(bad[i].argmax()))
+                first, *others = bad[i].nonzero()[0].tolist()
+                text = "; ".join(
+                    [words(i, first)[0], *(words(i, j)[1] for j in others[:_MOST_NAMED])]
+                )
+                n_more = len(others[_MOST_NAMED:])
+                text += f"; and {n_more} more columns" * bool(n_more)
+                errors[row] = Problem(row, self._columns[first].name, text)
                 continue
             found = flagged[i].nonzero()[0].tolist()
             warnings[row] = notes = [words(i, j)[1] for j in found[:MAX_WARNINGS_PER_ROW]]

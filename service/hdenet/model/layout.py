@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hdenet.columns.base import Block
+from hdenet.columns.base import Block, Column
 from hdenet.model.schema import Schema
 
 
@@ -31,6 +31,10 @@ class Layout:
                 Place(columns[0].block(columns), values, slice(self.width, end), is_fed)
             )
             self.width = end
+
+    def number_sources(self) -> list[Column]:
+        """The column behind each of the graph's `numbers`, but for any principal components."""
+        return [c for place in self.places if place.is_fed for c in place.block.number_sources()]
 
 
 def owners(schema: Schema) -> np.ndarray[tuple[int], np.dtype[np.intp]]:

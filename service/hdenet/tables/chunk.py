@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from hdenet.cells.arrays import Cells
@@ -32,6 +32,14 @@ class ReadOptions:
     check_cells: Callable[[int], None] = lambda _: None
 
 
+class TextLayout(NamedTuple):
+    """How a CSV is written."""
+
+    delimiter: str
+    header_line: int
+    width: int
+
+
 @dataclass
 class Chunk:
     names: list[str]
@@ -49,6 +57,10 @@ class Chunk:
     """What is no part of a record, by kind: title, header, row_names, blank, totals, footer."""
     failed: dict[int, Problem] = field(default_factory=dict)
     """Rows that could not be read, under `keep_going`. Their cells mean nothing."""
+    layout: TextLayout | None = None
+
+    def without_cells(self) -> "Chunk":
+        return replace(self, columns=[])
 
     def select(self, wanted: Sequence[str]) -> list[Cells]:
         return [self.columns[i] for i in names.find(wanted, self.names)]

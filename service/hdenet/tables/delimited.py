@@ -12,7 +12,7 @@ from typing import NamedTuple, TextIO, TypeVar
 
 from hdenet.cells.arrays import joined
 from hdenet.errors import DataError
-from hdenet.tables.chunk import Chunk, ReadOptions
+from hdenet.tables.chunk import Chunk, ReadOptions, TextLayout
 from hdenet.tables.header import N_HEAD_ROWS, Header, find_header
 from hdenet.tables.rows import RowReader
 
@@ -31,7 +31,8 @@ def read_delimited(text: TextIO, options: ReadOptions) -> Iterator[Chunk]:
     """`text` must leave its line ends as they are, since a quoted cell may hold some."""
     import pyarrow as pa
 
-    delimiter, header, n_lines = _find_layout(text, options)
+    layout, header, n_lines = _find_layout(text, options)
+    delimiter = layout.delimiter
     has_semicolons = delimiter == ";" and len(header.names) > 1
     notation = replace(options.notation, has_semicolons=has_semicolons)
     reader, skipped = RowReader(header, keep_going=options.keep_going), header.skipped
@@ -48,7 +49,7 @@ def read_delimited(text: TextIO, options: ReadOptions) -> Iterator[Chunk]:
             chunk.columns = [pa.array([c or None for c in cs], pa.string()) for cs in chunk.columns]
             n_lines = records.n_lines
         chunk.skipped.update(skipped)
-        yield replace(chunk, notation=notation)
+        yield replace(chunk, notation=notation, layout=layout)
         skipped = Counter()
         if len(block) < _BLOCK_CHARACTERS:
             return
@@ -83,7 +84,7 @@ class _Layout(NamedTuple):
         return self.header.n_matches, width > 1, self.header.row_width == width, width
 
 
-def _find_layout(text: TextIO, options: ReadOptions) -> tuple[str, Header, int]:
+def _find_layout(text: TextIO, options: ReadOptions) -> tuple[TextLayout, Header, int]:
     """The delimiter under which the header fits best; `text` is left just after that header."""
     head = list(islice(iter(text.readline, ""), N_HEAD_ROWS))
     present = [d for d in _DELIMITERS if d == "," or any(d in line for line in head)]
@@ -101,7 +102,8 @@ def _find_layout(text: TextIO, options: ReadOptions) -> tuple[str, Header, int]:
     text.seek(0)
     for _ in range(n_lines):
         text.readline()
-    return delimiter, header, n_lines
+    header_line = [0, *ends][header.position] + 1
+    return TextLayout(delimiter, header_line, len(header.names)), header, n_lines
 
 
 def _has_row_names(layout: _Layout, lines: Sequence[str]) -> bool:

@@ -27,6 +27,7 @@ from hdenet.tables.totals import without_totals
 _PARQUET = b"PAR1"
 _SPREADSHEETS = (ZIP, b"\xd0\xcf\x11\xe0")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ADVICE = "name its encoding with --encoding"
 _SAMPLE_BYTES = 1 << 18
 _START_CHARACTERS = 1 << 16  # an ARFF file may open with pages of comments
 
@@ -61,18 +62,29 @@ def read_chunks(file: BinaryIO, options: ReadOptions) -> Iterator[Chunk]:
         yield from finished(chunks, options)
 
 
-def read_text(file: BinaryIO, options: ReadOptions, *, is_csv: bool = False) -> Iterator[Chunk]:
-    encoding = options.encoding or _encoding_of(file)
-    advice = "name its encoding with --encoding"
+@contextmanager
+def decoded(file: BinaryIO, encoding: str | None) -> Iterator[io.TextIOWrapper]:
+    """With its line ends as they are. The file stays open."""
+    encoding = encoding or _encoding_of(file)
     try:
         text = io.TextIOWrapper(file, "utf_8_sig" if _is_utf8(encoding) else encoding, newline="")
     except (LookupError, ValueError):
         raise HdenetError(f"unknown encoding {quote(encoding)}") from None
     try:
+        yield text
+    except UnicodeError:
+        raise HdenetError(f"the text is not valid {encoding}; {_ADVICE}") from None
+    finally:
+        if not text.closed:
+            text.detach()
+
+
+def read_text(file: BinaryIO, options: ReadOptions, *, is_csv: bool = False) -> Iterator[Chunk]:
+    with decoded(file, options.encoding) as text:
         start = text.read(1024 if is_csv else _START_CHARACTERS)
         text.seek(0)
         if "\0" in start[:1024]:
-            raise HdenetError(f"this is not a table in a known format; if it is text, {advice}")
+            raise HdenetError(f"this is not a table in a known format; if it is text, {_ADVICE}")
         if not is_csv and JSON_START.match(start):
             text.reconfigure(newline=None)
             yield from read_json(text, options)
@@ -80,11 +92,6 @@ def read_text(file: BinaryIO, options: ReadOptions, *, is_csv: bool = False) -> 
             yield from read_arff(text, options)
         else:
             yield from read_delimited(text, options)
-    except UnicodeError:
-        raise HdenetError(f"the text is not valid {encoding}; {advice}") from None
-    finally:
-        if not text.closed:
-            text.detach()
 
 
 def read_whole(chunks: Iterator[Chunk]) -> Chunk:

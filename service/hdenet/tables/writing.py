@@ -56,10 +56,10 @@ def write_csv(tables: Iterable[pa.Table], file: BinaryIO) -> None:
     for i, table in enumerate(tables):
         if i == 0:
             header = io.StringIO()
-            names = _as_inert_text(pa.array(table.column_names)).to_pylist()
+            names = as_inert_text(pa.array(table.column_names)).to_pylist()
             csv.writer(header, lineterminator="\n").writerow(names)
             file.write(header.getvalue().encode())
-        table = pa.table([_as_inert_text(joined(c)) for c in table.columns], table.column_names)
+        table = pa.table([as_inert_text(joined(c)) for c in table.columns], table.column_names)
         try:
             rows = _csv_rows(table, "none")
         except pa.ArrowInvalid:  # Arrow quotes all text or none, and some of this needs quotes
@@ -102,7 +102,7 @@ def _as_text(cell: object) -> str | None:
     return str(cell).removesuffix(".0")
 
 
-def _as_inert_text(column: pa.Array) -> pa.Array:
+def as_inert_text(column: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if pa.types.is_string_view(column.type) or pa.types.is_large_string(column.type):
         column = column.cast(pa.string())

@@ -1,4 +1,4 @@
-"""Measurements of a trained model that the report draws."""
+"""Where a trained model's categories lie in the ball, and how much each matters to trees."""
 
 from dataclasses import dataclass
 
@@ -11,13 +11,11 @@ from sklearn.manifold import ClassicalMDS
 from hdenet.cells.arrays import Floats
 from hdenet.columns.base import Measure
 from hdenet.columns.category import FIRST_CATEGORY_NODE, CategoryColumn
-from hdenet.model.compiled import CompiledModel
 from hdenet.model.schema import Schema
 from hdenet_training.data.dataset import Rows
 from hdenet_training.network.embeddings import DecisionEmbeddings
 from hdenet_training.network.fitting import Fit
 
-_N_GRID_POINTS, _N_SHOWN_CATEGORIES = 40, 8
 _MOST_NODES, _MOST_BOOSTED_CLASSES = 150, 3
 
 
@@ -33,24 +31,6 @@ class NodeMap:
     correlation: float
     """Spearman's, of distance from the origin with cover; NaN if either is constant."""
     p_value: float
-
-
-def grid(schema: Schema, values: Floats, j: int, n_points: int = _N_GRID_POINTS) -> Floats:
-    column = schema.graph_columns[j]
-    if not isinstance(column, Measure):
-        return np.arange(min(len(column.levels), _N_SHOWN_CATEGORIES), dtype=np.float64)
-    low, high = np.nanquantile([*values[:, j], column.center], [0.01, 0.99])
-    if low == high:
-        low, high = column.low, column.high
-    return np.linspace(float(low), float(high), n_points)
-
-
-def response(model: CompiledModel, values: Floats, j: int, points: Floats) -> Floats:
-    """[n_points, n_outputs]: the mean output with column j set to each point in every row."""
-    rows = np.tile(values, (len(points), 1))
-    rows[:, j] = points.repeat(len(values))
-    outputs = model.predict(rows).outputs.reshape(len(points), len(values), -1)
-    return np.asarray(outputs.mean(axis=1, dtype=np.float64))
 
 
 def node_map(schema: Schema, fit: Fit, rows: Rows) -> NodeMap | None:

@@ -1,183 +1,159 @@
-"""The report's figures. Each function returns one, as an SVG in a data URL."""
+"""The report's figures. Each is a caption, and an SVG in a data URL."""
 
-import base64
-import io
-import math
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib.figure import Figure
 
 from hdenet.cells.arrays import Floats
-from hdenet.columns.base import Column, Measure
-from hdenet.errors import shorten
 from hdenet.model.predictions import Predictions, label_text
-from hdenet.model.scores import calibration, confusion
+from hdenet.model.scores import Sweep, calibration
 from hdenet.model.targets import Target
 from hdenet_training.data.dataset import Rows
 from hdenet_training.network.fitting import Fit
 from hdenet_training.report.analysis import NodeMap
+from hdenet_training.report.drawing import (
+    BLUE,
+    COLOURS,
+    GREY,
+    ORANGE,
+    as_url,
+    labels,
+    panel,
+    spread_out,
+)
+from hdenet_training.report.responses import Response
 
-_BLUE, _ORANGE, _GREY = "#2f5fd0", "#d9731a", "#7b8496"
-_COLOURS = [_BLUE, _ORANGE, "#1b9477", "#a347b5", "#c43d55", _GREY]
-_STYLE: Any = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "hdenet",
-    "text.parse_math": False,  # a dollar sign in a name is not TeX
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.titlelocation": "left",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": _GREY,
-    "axes.formatter.useoffset": False,
-    "legend.frameon": False,
-}
-_MOST_CLASSES = 12
+_GAP = 0.12  # of a curve's range; no line is drawn across a longer stretch without rows
+_MOST_CURVE_POINTS = 300
 
 
-@contextmanager
-def style() -> Iterator[None]:
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has its own fonts
-        yield
+class Picture(NamedTuple):
+    caption: str
+    url: str
 
 
-def learning_curves(fit: Fit) -> str:
-    figure, (axes,) = _figure(1, 1, 4.6, 3.2)
-    epochs = np.arange(1, len(fit.train_losses) + 1)
-    axes.plot(epochs, fit.train_losses, color=_GREY, label="training")
-    axes.plot(epochs, fit.validation_losses, color=_BLUE, label="validation")
+def learning_curves(fit: Fit) -> Picture:
+    axes, epochs = panel(), np.arange(1, len(fit.train_losses) + 1)
+    axes.plot(epochs, fit.train_losses, color=GREY, label="training")
+    axes.plot(epochs, fit.validation_losses, color=BLUE, label="validation")
     best = fit.kept_epoch
-    axes.plot(epochs[best], fit.validation_losses[best], "o", color=_BLUE, label="kept")
+    axes.plot(epochs[best], fit.validation_losses[best], "o", color=BLUE, label="kept")
     axes.set(xlabel="epoch", ylabel="loss")
     axes.locator_params(axis="x", integer=True)
     axes.legend()
-    return _url(figure)
+    return Picture("Loss during training", as_url(axes))
 
 
-def confusion_and_calibration(predictions: Predictions, rows: Rows) -> str:
-    figure, (left, right) = _figure(1, 2, 9.2, 3.6)
-    target = predictions.target
-    shown = np.sort(np.argsort(target.shares)[::-1][:_MOST_CLASSES])
-    counts = confusion(predictions, rows.labels)
-    shares = (counts / counts.sum(axis=1, keepdims=True).clip(1))[np.ix_(shown, shown)]
-    left.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white")
-    for (i, j), share in np.ndenumerate(shares):
-        colour = "white" if share > 0.55 else "black"
-        text = f"{counts[shown[i], shown[j]]:,.0f}"
-        left.text(j + 0.5, i + 0.5, text, ha="center", va="center", color=colour)
-    names = [_label(label_text(target.classes[k]), 14) for k in shown]
-    left.set_xticks(np.arange(len(shown)) + 0.5, names, rotation=45 if len(shown) > 4 else 0)
-    left.set_yticks(np.arange(len(shown)) + 0.5, names)
-    left.set(title="Confusion matrix", xlabel="predicted", ylabel="actual", ylim=(len(shown), 0))
-
+def calibration_curve(predictions: Predictions, rows: Rows) -> Picture:
+    axes = panel()
     weights, claimed, observed = calibration(predictions, rows.labels, rows.weights)
-    right.plot([0, 1], [0, 1], "--", color=_GREY, linewidth=1)
-    right.plot(claimed, observed, color=_BLUE)
-    right.scatter(claimed, observed, 15 + 150 * weights / weights.max(), _BLUE)
-    right.set(title="Calibration", xlabel="predicted probability", ylabel="observed rate")
-    return _url(figure)
+    axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
+    axes.plot(claimed, observed, color=BLUE)
+    axes.scatter(claimed, observed, 15 + 150 * weights / weights.max(), BLUE)
+    axes.set(xlabel="predicted probability", ylabel="observed rate")
+    return Picture("Calibration: on the dashed line, probabilities can be trusted", as_url(axes))
 
 
-def residuals(predictions: Predictions, rows: Rows) -> str:
-    figure, (left, right) = _figure(1, 2, 9.2, 3.4)
-    predicted = predictions.outputs[:, 0]
+def precision_and_recall(sweep: Sweep, target: Target) -> Picture:
+    axes, step = panel(), len(sweep.recall) // _MOST_CURVE_POINTS + 1
+    axes.plot(sweep.recall[::step], sweep.precision[::step], color=BLUE)
+    axes.axhline(sweep.precision[-1], color=GREY, linestyle="--", linewidth=1, label="guessing")
+    if (i := int(np.sum(sweep.thresholds >= target.threshold)) - 1) >= 0:
+        label = f"threshold {target.threshold:g}"
+        axes.plot(sweep.recall[i], sweep.precision[i], "o", color=ORANGE, label=label)
+    axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
+    axes.legend()
+    return Picture("Precision against recall", as_url(axes))
+
+
+def residuals(predictions: Predictions, rows: Rows) -> Iterator[Picture]:
+    axes, predicted = panel(3), predictions.outputs[:, 0]
     errors = rows.labels - predicted
     # Hexagons show density. A dot for each row would put real labels into the page.
-    left.hexbin(predicted, errors, gridsize=32, mincnt=1, bins="log", cmap="Blues", linewidths=0.1)
-    left.axhline(0, color=_GREY, linestyle="--", linewidth=1)
-    left.set(title="Residuals", xlabel="predicted", ylabel="actual minus predicted")
-    right.hist(errors, 40, color=_BLUE)
-    right.set(title="Their spread", xlabel="actual minus predicted", ylabel="rows")
-    return _url(figure)
+    places = spread_out(axes.xaxis, predicted), spread_out(axes.yaxis, errors)
+    axes.hexbin(*places, gridsize=26, mincnt=1, bins="log", cmap="viridis", linewidths=0.1)
+    axes.axhline(0, color=GREY, linestyle="--", linewidth=1)
+    axes.set(xlabel="predicted", ylabel="actual minus predicted")
+    yield Picture("Errors by prediction; brighter cells hold more rows", as_url(axes))
+    axes = panel(3)
+    axes.hist(spread_out(axes.xaxis, errors), 40, weights=rows.weights, color=BLUE)
+    axes.set(xlabel="actual minus predicted", ylabel="rows")
+    yield Picture("The errors' spread", as_url(axes))
 
 
-def importance(names: Sequence[str], values: Floats, target: Target) -> str:
-    figure, (axes,) = _figure(1, 1, 9.2, 0.8 + 0.24 * len(names))
-    axes.barh(range(len(names)), values, color=_BLUE)
-    axes.set_yticks(range(len(names)), [_label(name, 40) for name in names])
-    moved = "probability" if target.classes else "the prediction"
-    axes.set(xlabel=f"mean change in {moved} when the column is shuffled", ylim=(len(names), -1))
-    return _url(figure)
+def curves_of(target: Target) -> list[int]:
+    """The outputs that a response shows."""
+    by_share = np.argsort(target.shares)[::-1][: len(COLOURS)].tolist()
+    return [target.positive] if target.positive is not None else by_share or [0]
 
 
-def responses(curves: Sequence[tuple[Column, Floats, Floats]], target: Target) -> str:
-    n_rows = math.ceil(len(curves) / 3)
-    figure, grid = _figure(n_rows, 3, 9.2, 2.6 * n_rows)
-    by_share = np.argsort(target.shares)[::-1][: len(_COLOURS)].tolist()
-    shown = [target.positive] if target.positive is not None else by_share or [0]
-    names = (
-        [f"P({label_text(target.classes[k])})" for k in shown] if target.classes else [target.name]
+def response(found: Response, target: Target) -> Picture:
+    axes, points = panel(max(2.5, 0.7 + 0.24 * len(found.categories))), found.points
+    breaks = (
+        np.flatnonzero(
+            np.diff(points)
+            > max(1.5 * np.median(np.diff(points, prepend=points[0])), _GAP * np.ptp(points))
+        )
+        + 1
     )
-    for axes, (column, points, outputs) in zip(grid, curves, strict=False):
-        for k, name, colour in zip(shown, names, _COLOURS, strict=False):
-            if column.levels:
-                axes.plot(outputs[:, k], points, "o", color=colour, label=_label(name))
-            else:
-                axes.plot(points, outputs[:, k], color=colour, label=_label(name))
-        axes.set_title(_label(column.name))
-        if column.levels:
-            axes.set_yticks(points, [_label(text, 14) for text in column.levels[: len(points)]])
-            axes.set_ylim(len(points) - 0.5, -0.5)
-            axes.grid(axis="y", color="#e6e9ef")
-        elif isinstance(column, Measure) and isinstance(column.example(), str):
-            ticks = np.linspace(points[0], points[-1], 4)
-            axes.set_xticks(ticks, list(map(column.tick, ticks)), rotation=30)
-    for axes in grid[len(curves) :]:
-        axes.set_visible(False)
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
-    return _url(figure)
+    for outputs, colour in zip(found.outputs.T[curves_of(target)], COLOURS, strict=False):
+        if found.categories:
+            axes.plot(outputs, points, "o", color=colour)
+        elif found.is_joined:
+            line = (np.insert(each, breaks, np.nan) for each in (points, outputs))
+            axes.plot(*line, ".-", color=colour, markersize=3)
+        else:
+            axes.plot(points, outputs, "o", color=colour)
+    if found.categories:
+        axes.set_yticks(points, labels(found.categories, 18))
+        axes.set_ylim(len(points) - 0.5, -0.5)
+        axes.grid(axis="y", color=GREY, alpha=0.25)
+    elif found.tick:
+        _name_ticks(axes, points, list(map(found.tick, points)))
+    elif len(points) <= 4:
+        axes.set_xticks(points)
+        axes.margins(x=0.2)
+    return Picture(found.title, as_url(axes))
 
 
-def routing_weights(
-    panels: Sequence[tuple[Column, Floats, Sequence[tuple[str, Floats]], Floats]],
-) -> str:
-    """For each column: its points, each routing's [n_nodes, n_points], and tree thresholds."""
-    n_routings = len(panels[0][2])
-    figure, grid = _figure(len(panels), n_routings, min(9.2, 4.6 * n_routings), 2.3 * len(panels))
-    for i, (column, points, routings, thresholds) in enumerate(panels):
-        for axes, (kind, weights) in zip(grid[i * n_routings :], routings, strict=False):
-            colours = mpl.colormaps["viridis"](np.linspace(0, 0.9, len(weights)))
-            for line, colour in zip(weights, colours, strict=True):
-                axes.plot(points, line, color=colour, linewidth=1.1)
-            for threshold in thresholds[(thresholds > points[0]) & (thresholds < points[-1])]:
-                axes.axvline(threshold, color=_ORANGE, linestyle="--", linewidth=1)
-            axes.set_title(f"{_label(column.name, 24)}: {kind}")
-    return _url(figure)
+def legend(target: Target) -> list[tuple[str, str]]:
+    """For the responses: what each colour stands for."""
+    if not target.classes:
+        return [(f"the predicted {target.name}", BLUE)]
+    names = (f"the probability of {label_text(target.classes[k])}" for k in curves_of(target))
+    return list(zip(names, COLOURS, strict=False))
 
 
-def nodes(found: NodeMap) -> str:
-    figure, grid = _figure(1, 2, 9.2, 4)
-    for axes, title, points in zip(
-        grid, ("Before", "After"), (found.before, found.after), strict=True
-    ):
-        x, y = (points[:-1] - points[-1]).T
-        dots = axes.scatter(x, y, 45, found.covers, cmap="YlOrRd", edgecolors=_GREY, linewidths=0.5)
-        axes.plot(0, 0, "+", color="black", markersize=10)
-        axes.set(title=f"{title} training", aspect="equal", adjustable="datalim")
+def routing_weights(title: str, points: Floats, weights: Floats, thresholds: Floats) -> Picture:
+    """`weights` is [n_nodes, n_points]."""
+    axes = panel(2.2)
+    colours = mpl.colormaps["winter"](np.linspace(0.25, 0.85, len(weights)))
+    for line, colour in zip(weights, colours, strict=True):
+        axes.plot(points, line, color=colour, linewidth=1.1)
+    for threshold in thresholds[(thresholds > points[0]) & (thresholds < points[-1])]:
+        axes.axvline(threshold, color=ORANGE, linestyle="--", linewidth=1)
+    return Picture(title, as_url(axes))
+
+
+def nodes(found: NodeMap) -> Iterator[Picture]:
+    for title, points in (("Before", found.before), ("After", found.after)):
+        axes, (x, y) = panel(3.2), (points[:-1] - points[-1]).T
+        dots = axes.scatter(x, y, 45, found.covers, cmap="YlOrRd", edgecolors=GREY, linewidths=0.5)
+        axes.plot(0, 0, "+", color=GREY, markersize=12)
+        axes.set(aspect="equal", adjustable="datalim", xticks=[], yticks=[])
         axes.margins(0.15)
-    for i in np.argsort(np.hypot(x, y))[-4:]:
-        place = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center", "fontsize": 7}
-        grid[1].annotate(_label(found.names[i], 36), (x[i], y[i]), **place)
-    figure.colorbar(dots, ax=grid, label="cover in boosted trees", shrink=0.8)
-    return _url(figure)
+        axes.figure.colorbar(dots, label="importance to boosted trees", shrink=0.8)
+        furthest = found.names[int(np.hypot(x, y).argmax())]
+        note = f"; the furthest is {furthest}" * (points is found.after)
+        yield Picture(f"{title} training{note}", as_url(axes))
 
 
-def _label(text: str, length: int = 30) -> str:
-    return shorten("".join(c if c.isprintable() else " " for c in text), length)
-
-
-def _figure(n_rows: int, n_columns: int, width: float, height: float) -> tuple[Figure, list[Any]]:
-    figure = Figure((width, height), layout="constrained")
-    return figure, list(figure.subplots(n_rows, n_columns, squeeze=False).flat)
-
-
-def _url(figure: Figure) -> str:
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+def _name_ticks(axes: Any, points: Floats, names: Sequence[str]) -> None:
+    """As many as fit side by side."""
+    n_ticks = min(len(points), max(2, 36 // (max(map(len, names)) + 2)))
+    chosen = np.unique(np.searchsorted(points, np.linspace(points[0], points[-1], n_ticks) - 1e-9))
+    if len(points) <= 31 and np.ptp(np.diff(points, prepend=points[0] - 1)) == 0:  # of a calendar
+        chosen = np.arange(0, len(points), -(-len(points) // n_ticks))
+    axes.set_xticks(points[chosen], [names[i] for i in chosen])

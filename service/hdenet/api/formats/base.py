@@ -168,11 +168,14 @@ class Format(ABC):
 
         return read_parquet(self.body, self.read_options(encoder), self.check_unpacked)
 
+    def encoding(self) -> str | None:
+        charset = self.headers.get(b"content-type", b"").lower().partition(b"charset=")[2]
+        named = charset.partition(b";")[0].strip(b'" ').decode("latin_1")
+        return self.query.encoding or named or None
+
     def read_csv(self, encoder: Encoder, *, may_block: bool) -> Chunk:
         json_body.check_length(self.body, may_block=may_block)
-        charset = self.headers.get(b"content-type", b"").lower().partition(b"charset=")[2]
-        encoding = self.query.encoding or charset.partition(b";")[0].strip(b'" ').decode("latin_1")
-        options = replace(self.read_options(encoder), encoding=encoding or None, keep_going=False)
+        options = replace(self.read_options(encoder), encoding=self.encoding(), keep_going=False)
         chunks: list[Chunk] = []
         for chunk in finished(read_text(io.BytesIO(self.body), options, is_csv=True), options):
             chunks.append(chunk)

@@ -9,14 +9,14 @@ from hdenet.serving.service import Service
 
 def add_routes(app: FastAPI, service: Service) -> None:
     @app.get("/healthz", tags=["operations"])
-    @app.get("/v2/health/live", include_in_schema=False)
+    @app.get("/v2/health/live", tags=["Open Inference Protocol"])
     async def live() -> dict[str, bool]:
         return {"live": True}
 
     @app.get("/readyz", tags=["operations"], responses={503: {"description": "Not ready."}})
-    @app.get("/v2/health/ready", include_in_schema=False)
-    @app.get("/ping", include_in_schema=False)
-    @app.get("/health", include_in_schema=False)
+    @app.get("/v2/health/ready", tags=["Open Inference Protocol"])
+    @app.get("/ping", tags=["MLflow"])
+    @app.get("/health", tags=["MLflow"])
     async def ready() -> dict[str, bool]:
         if not service.is_ready:
             raise BusyError("shutting down" if service.is_draining else "no model is loaded")

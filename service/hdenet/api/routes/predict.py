@@ -12,6 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from hdenet.api.access_log import record
 from hdenet.api.body import departure, read_body
+from hdenet.api.formats.annotation import Annotation
 from hdenet.api.formats.base import ARROW, CSV, Format
 from hdenet.api.formats.kserve_v1 import KserveV1
 from hdenet.api.formats.mlflow import Mlflow
@@ -23,11 +24,12 @@ from hdenet.errors import HdenetError, InternalError
 from hdenet.serving.service import Service
 
 DEFAULT_PATH, NAMED_PATH = "/predict", "/models/{name}/predict"
-TABLES = {CSV.decode(): {"schema": {"type": "string"}}, ARROW.decode(): {}}
+_TABLES = {CSV.decode(): {"schema": {"type": "string"}}, ARROW.decode(): {}}
 
 _ROUTES: dict[str, type[Format]] = {
     DEFAULT_PATH: Native,
     NAMED_PATH: Native,
+    "/models/{name}/annotate": Annotation,
     "/v2/models/{name}/infer": OpenInference,
     "/v2/models/{name}/versions/{version}/infer": OpenInference,
     "/v1/models/{name}:predict": KserveV1,
@@ -95,7 +97,7 @@ class PredictionRoute(APIRoute):
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
-    responses: dict[int | str, dict[str, Any]] = {200: {"content": TABLES}}
+    responses: dict[int | str, dict[str, Any]] = {200: {"content": _TABLES}}
     responses |= {code: {"description": why, "model": ErrorReply} for code, why in _ERRORS.items()}
     for path, protocol in _ROUTES.items():
         app.router.add_api_route(

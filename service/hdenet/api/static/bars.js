@@ -1,6 +1,6 @@
 import { element } from "./client.js";
 
-export const short = (number) => number.toLocaleString("en", { maximumSignificantDigits: 4 });
+export const short = (number, digits = 4) => number.toLocaleString("en", { maximumSignificantDigits: digits });
 
 // Each bar is { name, text, size, start, against }, with size and start as shares of the track.
 export function drawBars(container, bars) {

@@ -1,5 +1,7 @@
 // Calling the service. The API key is asked for when needed, and kept for this tab only.
 
+export const UNREACHABLE = "The service cannot be reached.";
+export const $ = (id) => document.getElementById(id);
 export const storedKey = () => sessionStorage.getItem("hdenet-key");
 
 let asking = null;

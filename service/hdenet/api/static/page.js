@@ -1,157 +1,133 @@
-import { drawBars, short } from "./bars.js";
-import { call, element, storedKey } from "./client.js";
-import { showTraffic } from "./traffic.js";
+// Choosing a model, keeping up with the server, and sending the form.
 
-const MOST_BARS = 12;
-const MOST_OPTIONS = 60;
-const $ = (id) => document.getElementById(id);
-const route = () => `models/${encodeURIComponent(model.name)}/predict`;
+import { $, call, element, storedKey, UNREACHABLE } from "./client.js";
+import { body, field } from "./form.js";
+import { LEVEL, showPrediction } from "./prediction.js";
+import { samples, showTraffic } from "./traffic.js";
+import { forgetUpload, upload } from "./upload.js";
 
+const POLL_MILLISECONDS = 3000;
+const route = (action) => `models/${encodeURIComponent(model.name)}/${action}`;
+const versions = (found) => found.map(({ name, model, version }) => `${name ?? model} ${version}`).sort().join();
+const hasInterval = () => model.target.ranges?.reaches.length > 100 * LEVEL - 50;
+
+let models = [];
 let model;
 let fields = [];
 let latestRequest = 0;
 
-function field(column, i) {
-  const id = `field-${i}`;
-  const options = (column.categories ?? []).map((name) => element("option", { value: name }, name));
-  const parts = [element("label", { htmlFor: id }, column.name)];
-  let input = element("input", { id, autocomplete: "off" });
-  if (column.kind === "category" && options.length <= MOST_OPTIONS) {
-    input = element("select", { id }, ...options, element("option", { value: "" }, "(missing)"));
-  } else if (column.kind === "category") {
-    input.setAttribute("list", `${id}-list`);
-    parts.push(element("datalist", { id: `${id}-list` }, ...options));
-  }
-  input.value = model.example[column.name];
-  input.setAttribute("aria-describedby", `${id}-note`);
-  const note = element("small", { id: `${id}-note` });
-  const hint = column.kind === "number" ? `${short(column.low)} to ${short(column.high)}` : "";
-  const say = (text = hint, kind = "muted") => {
-    Object.assign(note, { textContent: text, className: kind });
-    input.setAttribute("aria-invalid", kind === "error");
-  };
-  say();
-  return { column, input, say, node: element("div", {}, ...parts, input, note) };
-}
-
-function body() {
-  const cells = fields.map(({ column, input }) => {
-    const text = input.value.trim();
-    const isNumber = column.kind === "number" && String(Number(text)) === text && isFinite(text);
-    return [column.name, text === "" ? null : isNumber ? Number(text) : text];
-  });
-  return JSON.stringify({ rows: [Object.fromEntries(cells)] });
-}
-
 function showCurl() {
   const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
   const key = storedKey() ? ' -H "X-API-Key: $HDENET_API_KEY"' : "";
-  $("curl").textContent = `curl ${quoted(new URL(route(), location).href)}${key} -d ${quoted(body())}`;
+  $("curl").textContent = `curl ${quoted(new URL(route("predict"), location).href)}${key} -d ${quoted(body(fields))}`;
 }
 
-function showPrediction({ label, value, probabilities = {}, warnings = [], explanation }) {
-  $("answer").textContent = value === undefined ? String(label) : short(value);
-  const percent = (share) => `${(100 * share).toFixed(1)}%`;
-  const likeliest = Object.entries(probabilities).sort((a, b) => b[1] - a[1]).slice(0, MOST_BARS);
-  drawBars($("probabilities"), likeliest.map(([name, p]) => ({ name, text: percent(p), size: p })));
-  for (const { column, say } of fields) {
-    const start = `column ${JSON.stringify(column.name)}: `;
-    const warning = warnings.find((text) => text.startsWith(start));
-    if (warning) say(warning.slice(start.length), "warning");
+async function ask() {
+  const query = new URLSearchParams(hasInterval() ? { interval: LEVEL } : {});
+  const [path, options] = [route("predict"), { method: "POST", body: body(fields) }];
+  try {
+    let response = await call(`${path}?${query}&explain=true`, options);
+    if ([413, 503].includes(response.status)) response = await call(`${path}?${query}`, options); // explanations are limited
+    return await response.json();
+  } catch {
+    return { error: UNREACHABLE, details: [] };
   }
-  if (!explanation) return drawBars($("contributions"), []);
-
-  const isValue = value !== undefined;
-  $("why").textContent = isValue
-    ? `How each column moves the value from its usual ${short(explanation.baseline)}.`
-    : `How each column moves the chance of ${explanation.label} from its usual ` +
-      `${percent(explanation.baseline)}, in points.`;
-  const parts = Object.entries(explanation.contributions).sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
-  const rest = parts.splice(MOST_BARS);
-  if (rest.length) parts.push([`${rest.length} more`, rest.reduce((sum, part) => sum + part[1], 0)]);
-  const largest = Math.max(...parts.map((part) => Math.abs(part[1]))) || 1;
-  const bars = parts.map(([name, amount]) => {
-    const size = Math.abs(amount) / largest / 2;
-    const text = isValue ? short(Math.abs(amount)) : Math.abs(100 * amount).toFixed(1);
-    const against = amount < 0;
-    return { name, text: (against ? "−" : "+") + text, size, start: against ? 0.5 - size : 0.5, against };
-  });
-  drawBars($("contributions"), bars);
 }
 
 async function predict() {
   const request = ++latestRequest;
-  const post = (query) => call(route() + query, { method: "POST", body: body() });
-  let response = await post("?explain=true");
-  if ([413, 503].includes(response.status)) response = await post(""); // explanations are limited
-  const reply = await response.json();
+  const reply = await ask();
   if (request !== latestRequest) return;
-  for (const { say } of fields) say();
-  $("result").hidden = !response.ok;
-  $("problem").textContent = $("why").textContent = "";
-  if (response.ok) {
-    showPrediction(reply.predictions[0]);
-    return showTraffic(model.name);
+  if (reply.version && reply.version !== model.version) {
+    await loadModels(); // which predicts again, if the new version is still there
+    if (request !== latestRequest) return;
   }
+  const { warnings = [] } = reply.predictions?.[0] ?? {};
   const faulty = fields.filter(({ column, say }) => {
-    const detail = reply.details.find((problem) => problem.column === column.name);
-    if (detail) say(detail.problem, "error");
+    const start = `column ${JSON.stringify(column.name)}: `;
+    const warning = warnings.find((text) => text.startsWith(start));
+    const detail = reply.details?.find((problem) => problem.column === column.name);
+    detail ? say(detail.problem, "error") : warning ? say(warning.slice(start.length), "warning") : say();
     return detail;
   });
-  $("problem").textContent = faulty.length ? "Mend the marked fields." : reply.error;
-  faulty[0]?.input.focus();
+  $("result").hidden = Boolean(reply.error);
+  $("problem").textContent = faulty.length ? "Mend the marked fields." : (reply.error ?? "");
+  if (!reply.error) showPrediction(reply, model.target);
+  return faulty[0];
 }
 
-async function upload(file) {
-  if (!file) return;
-  const status = Object.assign($("upload"), { className: "muted", textContent: `Scoring ${file.name}…` });
-  const headers = { "Content-Type": "text/csv", Accept: "text/csv" };
-  const response = await call(`${route()}?on_error=row`, { method: "POST", headers, body: file });
-  $("file").value = "";
-  if (!response.ok) {
-    return Object.assign(status, { className: "error", textContent: (await response.json()).error });
-  }
-  const result = await response.blob();
-  const nFailed = (await result.text()).match(/^,/gm)?.length; // rows without a prediction
-  const download = `${file.name.replace(/\.\w+$/, "")}-predictions.csv`;
-  const link = element("a", { href: URL.createObjectURL(result), download }, `Download ${download}`);
-  const failures = `. Rows that could not be scored: ${nFailed}; its error column says why.`;
-  status.replaceChildren(link, nFailed ? element("span", { className: "warning" }, failures) : "");
-  return showTraffic(model.name);
-}
-
-function choose(chosen) {
+function choose(chosen, { keepsValues = false } = {}) {
+  const typed = new Map(keepsValues ? fields.map(({ column, input }) => [column.name, input.value]) : []);
+  if (!keepsValues) forgetUpload();
   model = chosen;
   const device = model.provider.replace("ExecutionProvider", "");
-  $("about").textContent = `predicts ${model.target.name} · version ${model.version} · ${device}`;
-  fields = model.columns.map(field);
+  const taught = model.teaching?.shipped === "student" ? " · a student of several models" : "";
+  $("about").textContent = `predicts ${model.target.name} · version ${model.version}${taught} · ${device}`;
+  fields = model.columns.map((column, i) => field(column, i, model));
+  for (const { column, input } of fields) input.value = typed.get(column.name) ?? input.value;
   $("fields").replaceChildren(...fields.map(({ node }) => node));
-  $("upload").textContent = "";
+  $("result").hidden = true;
   showCurl();
   return predict();
 }
 
-async function start() {
-  const { models, default: preferred } = await (await call("models")).json();
-  $("model").append(...models.map(({ name }) => element("option", { selected: name === preferred }, name)));
-  $("model").onchange = $("reset").onclick = () => choose(models[$("model").selectedIndex]);
-  $("row").oninput = showCurl;
-  $("row").onsubmit = (event) => (event.preventDefault(), predict());
-  $("copy").onclick = () => {
-    getSelection().selectAllChildren($("curl")); // plain HTTP has no clipboard to write to
-    return navigator.clipboard?.writeText($("curl").textContent) ?? document.execCommand("copy");
-  };
-  $("file").onchange = () => upload($("file").files[0]);
-  $("drop").ondragover = (event) => (event.preventDefault(), $("drop").classList.add("over"));
-  $("drop").ondragleave = () => $("drop").classList.remove("over");
-  $("drop").ondrop = (event) => {
-    event.preventDefault();
-    $("drop").classList.remove("over");
-    return upload(event.dataTransfer.files[0]);
-  };
-  await $("model").onchange();
-  setInterval(() => document.hidden || showTraffic(model.name), 5000);
+async function loadModels() {
+  const found = await (await call("models")).json();
+  models = found.models;
+  const named = (name) => models.find((each) => each.name === name);
+  const chosen = named(model?.name) ?? named(found.default) ?? models[0];
+  $("model").replaceChildren(...models.map((each) => element("option", { selected: each === chosen }, each.name)));
+  if (chosen && (chosen.name !== model?.name || chosen.version !== model.version)) {
+    await choose(chosen, { keepsValues: chosen.name === model?.name });
+  }
 }
 
-onunhandledrejection = ({ reason }) => ($("problem").textContent = `Something failed: ${reason.message}`);
-start();
+async function refresh() {
+  try {
+    const response = await call("metrics");
+    if (!response.ok) throw new Error(response.statusText);
+    const text = await response.text();
+    if (versions(samples(text, "hdenet_model_info")) !== versions(models)) await loadModels();
+    if (model) showTraffic(text, model.name);
+    $("offline").textContent = "";
+  } catch {
+    $("offline").textContent = UNREACHABLE;
+  }
+}
+
+async function submit(event) {
+  event.preventDefault();
+  const faulty = await predict();
+  if (faulty) faulty.input.focus();
+  else if (!isInView($("top"))) $("prediction").scrollIntoView();
+  return refresh();
+}
+
+function isInView(node) {
+  const { top } = node.getBoundingClientRect();
+  return top >= 0 && top < innerHeight - 200;
+}
+
+function score(file) {
+  const done = upload(file, route("annotate"), hasInterval() && LEVEL);
+  $("file").value = ""; // or choosing the same file again would be no change
+  return done.then(refresh);
+}
+
+$("model").onchange = $("reset").onclick = () => choose(models[$("model").selectedIndex]).then(refresh);
+$("row").oninput = showCurl;
+$("row").onsubmit = submit;
+$("copy").onclick = () => {
+  getSelection().selectAllChildren($("curl")); // plain HTTP has no clipboard to write to
+  return navigator.clipboard?.writeText($("curl").textContent) ?? document.execCommand("copy");
+};
+$("file").onchange = () => score($("file").files[0]);
+$("drop").ondragover = (event) => (event.preventDefault(), $("drop").classList.add("over"));
+$("drop").ondragleave = () => $("drop").classList.remove("over");
+$("drop").ondrop = (event) => {
+  event.preventDefault();
+  $("drop").classList.remove("over");
+  return score(event.dataTransfer.files[0]);
+};
+await refresh();
+setInterval(() => document.hidden || refresh(), POLL_MILLISECONDS);
