@@ -96,12 +96,14 @@ def eventually(condition, seconds=30):
 
 
 class Server:
-    def __init__(self, *arguments, env=None, command=(sys.executable, "-m", "hdenet"), cwd=None):
+    def __init__(
+        self, *arguments, env=None, command=(sys.executable, "-m", "hdenet"), cwd=None, port=0
+    ):
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "log"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [*command, "serve", *map(str, arguments), "--port", "0"],
+                [*command, "serve", *map(str, arguments), "--port", str(port)],
                 stderr=log,
                 env={**os.environ, **(env or {})},
                 cwd=cwd,

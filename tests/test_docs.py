@@ -1,7 +1,9 @@
 """The manual's examples run as printed, and its tables match the code."""
 
+import contextlib
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from hdenet.serving.settings import Settings
+from tests.system.programs import free_port
 from tests.running import ROOT, Server, cli
 
 PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -44,6 +47,7 @@ def demo():
 )
 def test_the_examples_run(page, language, folder, demo):
     script = "\n".join(examples(page, language)).replace("127.0.0.1:8000", f"127.0.0.1:{demo.port}")
+    script = script.replace("8080", str(free_port()))
     command = [sys.executable, "-c", script]
     if language == "sh":
         prelude = (
@@ -51,9 +55,16 @@ def test_the_examples_run(page, language, folder, demo):
         )
         command = ["bash", "-eo", "pipefail", "-c", prelude + script]
     env = os.environ | {"OMP_NUM_THREADS": "1"}  # the tests run side by side
-    result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    assert result.stdout
+    with (log := folder / "output").open("w") as output:
+        shell = subprocess.Popen(
+            command, cwd=folder, env=env, stdout=output, stderr=output, start_new_session=True
+        )
+    try:
+        assert shell.wait(240) == 0, log.read_text()
+    finally:
+        with contextlib.suppress(ProcessLookupError):  # any server that it left running
+            os.killpg(shell.pid, signal.SIGKILL)
+    assert log.read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -46,10 +46,10 @@ def grid(cells: Floats, n_points: int = _N_POINTS) -> Floats:
     lower, upper = np.quantile(levels, [0.25, 0.75])
     fences = lower - _FENCE * (upper - lower), upper + _FENCE * (upper - lower)
     low, high = np.quantile(present, [0.005, 0.995]).clip(*fences)
-    places = np.searchsorted(
-        levels, np.linspace(*((low, high) if low < high else fences), n_points)
-    )
-    return np.asarray(levels[np.unique(places.clip(max=len(levels) - 1))])
+    low, high = (low, high) if low < high else fences
+    levels = levels[(levels >= low) & (levels <= high)]
+    places = np.searchsorted(levels, np.linspace(levels[0], levels[-1], n_points))
+    return np.asarray(levels[np.unique(places)])
 
 
 def responses(model: CompiledModel, sample: Floats, n_rows: int, j: int) -> Iterator[Response]:

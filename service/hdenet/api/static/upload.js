@@ -3,7 +3,10 @@
 import { $, call, element, UNREACHABLE } from "./client.js";
 
 const MOST_LISTED = 5;
-const CONTROLS = { decimal: /(name the decimal mark with |pass )?--decimal.*?(\)|$)/, date_order: /(\w+ the order with |pass )?--date-order.*?(\)|$)/ };
+const CONTROLS = {
+  decimal: /name the decimal mark with .*?\)/,
+  date_order: /say which with --date-order.*?\)|pass --date-order dmy or --date-order mdy/,
+};
 
 const rows = (n) => `${n.toLocaleString("en")} row${n === 1 ? "" : "s"}`;
 let latest = 0;
