@@ -3,7 +3,7 @@ SERVE := .venv-serve
 DEV := .venv
 DATA ?= data
 
-.PHONY: serve test test-system lint demo bench bench-interfaces bench-accuracy soak pins
+.PHONY: serve test test-system lint demo bench bench-interfaces bench-following bench-accuracy soak pins
 
 serve: $(SERVE)/.ready  ## Serve the demo model, or: make serve ARGS="my.onnx --port 9000"
 	$(SERVE)/bin/hdenet serve $(ARGS)
@@ -29,6 +29,9 @@ bench: $(DEV)/.ready  ## Needs wrk and two cores
 
 bench-interfaces: $(DEV)/.bench
 	$(DEV)/bin/python -m benchmarks.interfaces $(ARGS)
+
+bench-following: $(DEV)/.ready  ## Needs wrk and two cores
+	$(DEV)/bin/python -m benchmarks.following $(ARGS)
 
 bench-accuracy: $(DEV)/.bench  ## make bench-accuracy DATA=folder
 	PATH="$(DEV)/bin:$$PATH" benchmarks/accuracy/all.sh $(DATA)

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from hdenet.serving.settings import Settings
-from tests.system.programs import free_port
 from tests.running import ROOT, Server, cli
+from tests.system.programs import free_port
 
 PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUN_BY_SYSTEM_TESTS = {"clients.md": "python", "ray.md": "python"}

@@ -32,7 +32,7 @@ def foreign():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (WHOLE[:9000] + bytes(65_536) + WHOLE[9000 + 65_536 :], "damaged"),
+        (WHOLE[:9000] + bytes(32_768) + WHOLE[9000 + 32_768 :], "damaged"),
         (WHOLE[: len(WHOLE) // 2], "incomplete"),
         (with_metadata({"hdenet.card": "{}"}), "damaged"),
         (with_metadata({"hdenet.format": "3"}), "newer model format 3"),
@@ -76,10 +76,14 @@ def test_ids_and_rare_categories_are_not_in_the_file(tmp_path):
     assert colour["rare_share"] == pytest.approx(2 / 300)
 
 
-@pytest.mark.parametrize("name", ["1-classifier", "1-regression"])
+@pytest.mark.parametrize("name", ["1-classifier", "1-regression", "2-classifier", "2-regression"])
 def test_a_file_of_each_format_still_gives_its_predictions(name):
     case = json.loads((FORMATS / f"{name}.json").read_text())
     table = Predictor(FORMATS / f"{name}.onnx")(case["rows"]).to_pydict()
+    if "low" in case["expected"]:
+        table["low"], table["high"] = Predictor(FORMATS / f"{name}.onnx").predict_interval(
+            case["rows"]
+        )
     assert table.keys() == case["expected"].keys()
     for column, expected in case["expected"].items():
         is_text = isinstance(expected[0], str)

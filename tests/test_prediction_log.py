@@ -68,7 +68,9 @@ def test_the_folder_stays_within_its_limit_and_other_files_stay(tmp_path):
     stale = tmp_path / ".20240101T000000.000000Z-0123abcd.parquet.partial"
     stale.touch()
     os.utime(stale, (0, 0))
-    app = create_app(DEMO, prediction_log=tmp_path, prediction_log_bytes=100_000)
+    app = create_app(
+        DEMO, prediction_log=tmp_path, prediction_log_bytes=100_000, prediction_log_seconds=0.01
+    )
     with TestClient(app) as client:
         for i in range(20):
             before = count("written")

@@ -53,7 +53,7 @@ def test_a_weekly_cycle_is_drawn_apart_from_a_flat_trend_and_amounts_in_full(tmp
     days = pd.Series(pd.date_range("2021-01-01", periods=1000))
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(
-        {"day": days, "y": 1e6 * (2 + 3 * (days.dt.weekday == 5) + rng.normal(0, 0.1, 1000))}
+        {"day": days, "y": 1e6 * (2 + 3 * (days.dt.day_of_week == 5) + rng.normal(0, 0.1, 1000))}
     )
     path, page = report(frame, tmp_path, "--loss", "squared")
     model = CompiledModel.open(path)

@@ -1,4 +1,4 @@
-"""Tables with text: hdenet with no options, beside skrub and CatBoost with text features.
+"""Tables with text: hdenet's `fast` preset, beside skrub and CatBoost with text features.
 
 All three fit the same rows on one core, and are tested on each file's last fifth. A table in the
 results file is skipped.
@@ -33,7 +33,9 @@ def hdenet(x: pd.DataFrame, y: np.ndarray, text: list[str], is_regression: bool)
     from hdenet import Predictor
     from hdenet_training import HDENetClassifier, HDENetRegressor
 
-    data = (HDENetRegressor if is_regression else HDENetClassifier)().fit(x, y).predictor_.data
+    data = (
+        (HDENetRegressor if is_regression else HDENetClassifier)("fast").fit(x, y).predictor_.data
+    )
     model = Predictor(data, n_threads=1)
     return lambda x: x, model.predict if is_regression else model.predict_proba
 

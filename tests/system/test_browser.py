@@ -4,10 +4,11 @@ import shutil
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from selenium import webdriver
 
 from hdenet import Predictor
 from tests.environments import run
-from tests.running import DEMO, PENGUIN, Server, trained
+from tests.running import DEMO, PENGUIN, PENGUINS, Server, eventually, trained
 from tests.tables import CUSTOMER, planted
 
 pytestmark = pytest.mark.system
@@ -34,12 +35,12 @@ def site(folder):
         yield server
 
 
-@pytest.fixture(params=["chromium", "firefox"])
-def page(request):
+@pytest.fixture
+def page():
     """Fails the test on a script error, a dialog, or a request that leaves the service."""
     faults = []
     with sync_playwright() as playwright:
-        browser = launch(playwright, request.param)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
         page = browser.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
@@ -48,14 +49,6 @@ def page(request):
         yield page
         browser.close()
     assert faults == []
-
-
-def launch(playwright, engine):
-    if engine == "chromium":
-        return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-    return playwright.firefox.launch(
-        channel="moz-firefox", executable_path=shutil.which("firefox-esr")
-    )
 
 
 def choose_file(page, name, text):
@@ -104,7 +97,7 @@ def test_cells_with_two_readings_are_settled_by_the_pages_controls(page, models)
     with Server(models / "customers.onnx") as server:
         page.goto(server.url)
         expect(page.locator("#answer")).not_to_be_empty()
-        row = CUSTOMER | {"joined": "01/02/2023", "größe": "1,234"}
+        row = CUSTOMER | {"joined": "01/02/2023", "price": "1,234", "a b": 3}
         choose_file(page, "t.csv", pd.DataFrame([row]).to_csv(index=False))
         for control in ("Decimal mark", "Date order"):
             expect(page.locator("#upload")).to_contain_text(f"choose the “{control}” above")
@@ -197,3 +190,29 @@ def test_the_report_opens_offline_with_every_figure_and_markup_as_text(page, fol
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     for text in (COLUMN, "correlation of radius with importance", "baseline"):
         expect(page.locator("main")).to_contain_text(text)
+
+
+def test_the_page_and_the_report_work_in_firefox_too(site, folder):
+    options = webdriver.FirefoxOptions()
+    options.binary_location = shutil.which("firefox-esr")
+    options.add_argument("-headless")
+    service = webdriver.FirefoxService(shutil.which("geckodriver"))
+    with webdriver.Firefox(options, service) as browser:
+
+        def find(selector):
+            return browser.find_element("css selector", selector)
+
+        browser.get(site.url)
+        eventually(lambda: "the chance of" in find("#why").text)
+        for i, value in ((1, "50"), (2, "15"), (3, "220"), (4, "5200")):
+            find(f"#field-{i}").clear()
+            find(f"#field-{i}").send_keys(value)
+        find("#row button").click()
+        eventually(lambda: find("#answer").text == "Gentoo")
+        find("#file").send_keys(str(PENGUINS))
+        eventually(lambda: "344 rows scored" in find("#upload").text)
+        eventually(lambda: "ms" in find("#latency").text)
+
+        browser.get((folder / "values.html").as_uri())
+        widths = browser.execute_script("return [...document.images].map((i) => i.naturalWidth)")
+        assert min(widths) > 100

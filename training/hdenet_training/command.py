@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
-
 from hdenet.atomic import replacing
 from hdenet.cli import display
 from hdenet.cli.display import count, say

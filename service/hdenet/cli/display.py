@@ -155,7 +155,7 @@ def teaching_title(teaching: Teaching) -> str:
 
 
 def teaching_table(card: Card, teaching: Teaching) -> list[list[str]]:
-    """With its header. They share their rows, so a digit more than the margin's is worth reading."""
+    """With its header. They share their rows, so one digit more than usual is worth reading."""
     margin = card.validation.margins.get(loss := main_score(card.table.target), 0) / 10
     rows = [(each.name, f"{each.weight:.0%}", each.loss) for each in teaching.teachers]
     rows += [("their blend", "", teaching.blend_loss), ("student", "", teaching.student_loss)]

@@ -132,7 +132,7 @@ class Join:
         self._db.unregister("new")
 
     def _query(self, query: str) -> pa.Table:
-        return self._db.execute(query).to_arrow_table()
+        return self._db.sql(query).to_arrow_table()
 
 
 def _batches(paths: Sequence[Path], on: str, is_kept: bool) -> Iterator[pa.RecordBatch]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from hdenet.atomic import replacing
 from hdenet.cli.options import add_data, add_device, add_interval, add_model, add_threshold
 from hdenet.cli.streaming import scored_chunks
-from hdenet.errors import HdenetError, quote
+from hdenet.errors import HdenetError
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.extras import Extras
 from hdenet.tables.results import result_table

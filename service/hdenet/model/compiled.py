@@ -23,7 +23,7 @@ from hdenet.model.providers import Device
 from hdenet.model.schema import Card
 from hdenet.model.session import Session
 
-_SLAB_ROWS = 16_384  # inputs are prepared this many rows at a time, to bound their copies
+_FEW_ROWS = 2048  # the inputs of more are made a part at a time, on several cores
 
 
 class CompiledModel:
@@ -56,13 +56,12 @@ class CompiledModel:
 
     def predict(self, values: Floats) -> Predictions:
         exposures = None if self._exposure is None else values[:, self._exposure]
-        if 0 < len(values) <= _SLAB_ROWS:
+        if len(values) > _FEW_ROWS:
+            raw = self.session.run_made(lambda rows: self.inputs(values[rows]), len(values))
+        elif len(values):
             raw = self.session.run(self.inputs(values), len(values))
         else:
-            raw = np.empty((len(values), self._n_outputs), np.float32)
-            for start in range(0, len(values), _SLAB_ROWS):
-                slab = values[start : start + _SLAB_ROWS]
-                raw[start : start + _SLAB_ROWS] = self.session.run(self.inputs(slab), len(slab))
+            raw = np.empty((0, self._n_outputs), np.float32)
         return Predictions.of(self.schema.target, raw, exposures)
 
     def score(self, encoded: Encoded, extras: Extras = NO_EXTRAS) -> Predictions:

@@ -4,11 +4,15 @@ import logging
 import threading
 from collections.abc import Callable
 
+import numpy as np
+
 from hdenet.columns.base import Inputs
 from hdenet.errors import HdenetError, InternalError
 from hdenet.model import nvidia, trial
 from hdenet.model.providers import CPU, CUDA, Device, check_device, cuda_cause, cuda_obstacle
 from hdenet.model.tiles import CpuTiles, CudaTiles, Outputs
+
+_CUDA_SLAB_ROWS = 16_384
 
 _log = logging.getLogger("hdenet")
 
@@ -53,6 +57,13 @@ class Session:
                     raise InternalError(f"CUDA failed: {cuda_cause(error)}") from None
                 self._fall_back(cuda_cause(error))
         return self._cpu.run(inputs, n_rows)
+
+    def run_made(self, make: Callable[[slice], Inputs], n_rows: int) -> Outputs:
+        """For many rows, whose inputs are made as they are needed."""
+        if self._cuda is None:
+            return self._cpu.run_made(make, n_rows)
+        slabs = ((i, min(_CUDA_SLAB_ROWS, n_rows - i)) for i in range(0, n_rows, _CUDA_SLAB_ROWS))
+        return np.concatenate([self.run(make(slice(i, i + size)), size) for i, size in slabs])
 
     def _try_cuda(self, made_up: Callable[[int], Inputs]) -> str | None:
         """Take CUDA into use, or say why not."""

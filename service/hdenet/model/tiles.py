@@ -3,7 +3,7 @@
 import functools
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -17,6 +17,7 @@ Outputs = NDArray[np.float32]
 _CPU_TILE_CELLS, _CPU_TILE_ROWS = 18_000, (64, 384)  # a tile's activations stay in cache
 _CUDA_TILE_CELLS, _CUDA_TILE_ROWS = 2**19, (256, 4096)
 _SMALLEST_CUDA_TILE = 64
+_SLAB_TILES = 6
 
 
 class CpuTiles:
@@ -35,6 +36,13 @@ class CpuTiles:
         n_parts = min(self._n_threads, math.ceil(n_rows / self._tile_rows))
         each = _pool(self._n_threads).map if n_parts > 1 else map
         parts = each(self._run_part, _split(inputs, math.ceil(n_rows / n_parts)))
+        return np.concatenate([output for outputs in parts for output in outputs])
+
+    def run_made(self, make: Callable[[slice], Inputs], n_rows: int) -> Outputs:
+        """A core makes a few tiles' inputs and runs them, while they are still in its cache."""
+        size = _SLAB_TILES * self._tile_rows
+        each = _pool(self._n_threads).map if self._n_threads > 1 else map
+        parts = each(lambda i: self._run_part(make(slice(i, i + size))), range(0, n_rows, size))
         return np.concatenate([output for outputs in parts for output in outputs])
 
     def _run_part(self, inputs: Inputs) -> list[Outputs]:

@@ -14,7 +14,8 @@ class Keys:
     """Digests are compared, so that not even a key's length shows in the time taken."""
 
     def __init__(self, settings: Settings) -> None:
-        self._path, self.failure = settings.api_key_file, None
+        self._path = settings.api_key_file
+        self.failure: str | None = None
         if self._path:
             self._digests = _read(self._path)
         else:
@@ -31,7 +32,7 @@ class Keys:
         return sum(hmac.compare_digest(a, b) for a in digests for b in self._digests) > 0
 
     def refresh(self) -> None:
-        """A bad file changes nothing. A good one must be seen twice: half a key is easy to guess."""
+        """A bad file changes nothing. A good one must be seen twice, lest half a key count."""
         if self._path is None:
             return
         try:

@@ -97,7 +97,7 @@ class _Batch:
             return {"label": _coded(chosen, names), "probabilities": probabilities}
         found = {"value": outputs[:, 0]}
         if target.ranges and target.has_interval(level := self._requests[0].level or USUAL_LEVEL):
-            quantiles = np.concatenate([part.quantiles for part in parts])  # type: ignore[misc]
+            quantiles = np.concatenate([part.quantiles for part in parts])
             found["low"], found["high"] = target.ranges.ends(outputs[:, 0], quantiles, level).T
             found["level"] = np.full(self._n_rows, level)
         return found

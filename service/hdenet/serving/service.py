@@ -7,18 +7,18 @@ from functools import partial
 from typing import Any
 
 from hdenet.serving.answered import Answered
-from hdenet.serving.job import Job
-from hdenet.serving.keys import Keys
-from hdenet.serving.loaded_model import LoadedModel
-from hdenet.serving.shadow import Shadow
 from hdenet.serving.capacity import Capacity
 from hdenet.serving.exposition import Exposition
 from hdenet.serving.helper_process import HelperProcess
 from hdenet.serving.history import History
+from hdenet.serving.job import Job
+from hdenet.serving.keys import Keys
+from hdenet.serving.loaded_model import LoadedModel
 from hdenet.serving.logs import log
 from hdenet.serving.registry import Registry
 from hdenet.serving.scorer import Scorer
 from hdenet.serving.settings import Settings
+from hdenet.serving.shadow import Shadow
 from hdenet.serving.workers import Link
 
 

@@ -14,8 +14,11 @@ from hdenet.tables.writing import as_inert_text
 _BATCH_RECORDS = 2000
 
 
-def annotated(text: str, table: Chunk, results: pa.Table) -> str:
-    """`table` was read from `text`. Titles, blank lines and totals keep their places."""
+def annotated(text: str, table: Chunk, results: pa.Table) -> tuple[str, int]:
+    """`table` was read from `text`. Titles, blank lines and totals keep their places.
+
+    Also gives the number of lines below the header that are no rows.
+    """
     layout, lines = table.layout, table.lines
     assert layout is not None
     cells = zip(*(_written(column, table) for column in results.columns), strict=True)
@@ -30,15 +33,18 @@ def annotated(text: str, table: Chunk, results: pa.Table) -> str:
                 record.insert(0, "")
             if line in added:
                 record = [*(record + [""] * layout.width)[: layout.width], *added[line]]
+            elif line > layout.header_line:
+                others.append(line)
             yield record
             line = reader.line_num + 1
 
+    others: list[int] = []
     out, remaining = io.StringIO(), records()
     writer = csv.writer(out, delimiter=layout.delimiter)
     while batch := list(islice(remaining, _BATCH_RECORDS)):
         inert = iter(as_inert_text(pa.array(chain.from_iterable(batch), pa.string())).to_pylist())
         writer.writerows([*islice(inert, len(record))] for record in batch)
-    return out.getvalue()
+    return out.getvalue(), len(others)
 
 
 def _written(column: pa.ChunkedArray, table: Chunk) -> list[str]:

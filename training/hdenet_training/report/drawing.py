@@ -32,7 +32,10 @@ _STYLE: Any = {
     "legend.frameon": False,
     "savefig.transparent": True,
 }
-_TEXT = b"<style>text{fill:#1b2333!important}@media(prefers-color-scheme:dark){text{fill:#e6eaf2!important}}</style>"
+_TEXT = (
+    b"<style>text{fill:#1b2333!important}"
+    b"@media(prefers-color-scheme:dark){text{fill:#e6eaf2!important}}</style>"
+)
 _AXIS_CHARACTERS, _LONG_TAIL = 36, 6
 
 
@@ -71,7 +74,7 @@ def number(value: float, n_digits: int = 12) -> str:
 def labels(texts: Sequence[str], length: int) -> list[str]:
     """Shortened, but never until two are the same."""
     texts = ["".join(c if c.isprintable() else " " for c in text) for text in texts]
-    shared = os.path.commonprefix(texts) if len(texts) > 1 else ""
+    shared = os.path.commonprefix(texts) if len(texts) > 1 else ""  # noqa: RUF071 (not paths)
     if len(shared) > 3 and max(map(len, texts)) > length:
         texts = [f"…{text[shared.rfind(' ') + 1 or len(shared) :]}" for text in texts]
     half = length // 2
@@ -86,8 +89,8 @@ def spread_out(axis: Any, values: Floats) -> Floats:
     if not np.abs(values - middle).max() > _LONG_TAIL * (high - low) > 0:
         return values
     sizes = np.abs(values[values != 0])
-    unit = 10 ** np.floor(np.log10(np.quantile(sizes, 0.25)))
-    powers = unit * 10.0 ** np.arange(1, 16)
+    unit = 10 ** np.floor(np.log10(np.quantile(sizes, 0.75)))
+    powers = unit * 10.0 ** np.arange(16)
     ticks = np.concatenate([-powers[::-1], [0], powers])
     ticks = ticks[(ticks >= values.min()) & (ticks <= values.max())]
     if len(ticks) < 2:  # far from zero, where that scale would be as flat

@@ -69,7 +69,7 @@ def precision_and_recall(sweep: Sweep, target: Target) -> Picture:
 
 
 def residuals(predictions: Predictions, rows: Rows) -> Iterator[Picture]:
-    axes, predicted = panel(3), predictions.outputs[:, 0]
+    axes, predicted = panel(3), predictions.outputs[:, 0].astype(np.float64)
     errors = rows.labels - predicted
     # Hexagons show density. A dot for each row would put real labels into the page.
     places = spread_out(axes.xaxis, predicted), spread_out(axes.yaxis, errors)
@@ -78,9 +78,11 @@ def residuals(predictions: Predictions, rows: Rows) -> Iterator[Picture]:
     axes.set(xlabel="predicted", ylabel="actual minus predicted")
     yield Picture("Errors by prediction; brighter cells hold more rows", as_url(axes))
     axes = panel(3)
-    axes.hist(spread_out(axes.xaxis, errors), 40, weights=rows.weights, color=BLUE)
+    axes.hist(
+        errors, 40, tuple(np.quantile(errors, [0.01, 0.99])), weights=rows.weights, color=BLUE
+    )
     axes.set(xlabel="actual minus predicted", ylabel="rows")
-    yield Picture("The errors' spread", as_url(axes))
+    yield Picture("The errors' spread, without the furthest 1% on each side", as_url(axes))
 
 
 def curves_of(target: Target) -> list[int]:

@@ -13,8 +13,8 @@ from hdenet.cli import display
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.layout import Layout
 from hdenet.model.predictions import Predictions, label_text
-from hdenet.model.scores import confusion
 from hdenet.model.schema import Schema
+from hdenet.model.scores import confusion
 from hdenet_training.data.dataset import Dataset, Rows
 from hdenet_training.importances import importances
 from hdenet_training.network.embeddings import DecisionEmbeddings

@@ -36,15 +36,16 @@ class Annotation(Native):
         errors, warnings = predictions.errors, predictions.warnings
         results = result_table(predictions, with_errors=True, describe=placed)
         notes = (Problem(row, None, "; ".join(warnings[row])) for row in sorted(warnings))
+        text, n_skipped = annotated(self._text, self._table, results)
         content = {
             "model": model.name,
             "version": model.version,
             "n_scored": len(predictions) - len(errors),
             "n_warned": len(warnings),
             "n_failed": len(errors),
-            "n_skipped": sum(self.skipped.get(k, 0) for k in ("blank", "totals", "footer")),
+            "n_skipped": n_skipped,
             "warnings": list(map(placed, islice(notes, MAX_PROBLEMS))),
             "errors": [placed(errors[row]) for row in sorted(errors)[:MAX_PROBLEMS]],
-            "csv": annotated(self._text, self._table, results),
+            "csv": text,
         }
         return Response(to_json(content), 200, None, JSON.decode())

@@ -14,9 +14,6 @@ from fastapi import Response
 from hdenet.api.formats import json_body, size_limits
 from hdenet.api.schemas import PredictQuery
 from hdenet.cells.arrays import is_arrow, is_nested, spelt_size
-from hdenet.model import names
-from hdenet.model.cell_checks import Encoded
-from hdenet.serving.answered import Sent
 from hdenet.errors import (
     DataError,
     HdenetError,
@@ -26,9 +23,12 @@ from hdenet.errors import (
     quote,
     shorten,
 )
+from hdenet.model import names
+from hdenet.model.cell_checks import Encoded
 from hdenet.model.encoding import Encoder
 from hdenet.model.extras import Extras
 from hdenet.model.predictions import Predictions
+from hdenet.serving.answered import Sent
 from hdenet.serving.job import NoRoomError
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.serving.settings import Settings

@@ -11,7 +11,8 @@ from hdenet.serving.service import Service
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
-    registry, absent = service.registry, {404: {"description": "Not served."}}
+    registry = service.registry
+    absent: dict[int | str, dict[str, Any]] = {404: {"description": "Not served."}}
     inference: dict[str, Any] = {"tags": ["Open Inference Protocol"], "responses": absent}
     kserve: dict[str, Any] = {"tags": ["KServe v1"], "responses": absent}
 
@@ -21,7 +22,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
         described = [model.describe() for model in registry.models.values()]
         return {"default": service.settings.default_model, "models": described}
 
-    @app.get("/models/{name}", tags=["models"], responses={**absent})
+    @app.get("/models/{name}", tags=["models"], responses=absent)
     def model(name: str) -> dict[str, Any]:
         """A model's columns, classes, scores, version and provider, and an example row."""
         return registry.find(name).describe()

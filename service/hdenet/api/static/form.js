@@ -8,7 +8,7 @@ const MOST_OPTIONS = 60;
 function hintOf(column, model) {
   if (model.unused.includes(column.name)) return "not used by the model";
   if (column.kind !== "number") return "";
-  return `${short(column.low)} to ${short(column.high)} ${column.unit ?? ""}`.trim();
+  return `${short(column.low, 10)} to ${short(column.high, 10)} ${column.unit ?? ""}`.trim();
 }
 
 export function field(column, i, model) {

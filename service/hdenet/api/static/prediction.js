@@ -22,7 +22,7 @@ function showValue({ value, low, high }, target) {
   const range = low === undefined ? "" : `${rounded(low, target)} to ${rounded(high, target)}`;
   $("answer").textContent = `about ${rounded(value, target)}`;
   $("detail").textContent =
-    (range && `For ${100 * LEVEL}% of rows the true ${target.name} lies in the range given, here ${range}. `) +
+    (range && `Likely range: ${range}. For ${100 * LEVEL}% of rows, such a range holds the true value. `) +
     `The service answered ${value}.`;
   drawBars($("probabilities"), []);
 }
