@@ -171,7 +171,16 @@ def test_a_misspelt_query_gets_the_nearest_name(client, path):
 def test_the_document_has_the_routes_query_and_the_validators_row(client):
     operation = client.get("/openapi.json").json()["paths"]["/predict"]["post"]
     assert [parameter["name"] for parameter in operation["parameters"]] == [
-        *("explain", "interval", "threshold", "on_error", "decimal", "date_order", "encoding")
+        *(
+            "explain",
+            "interval",
+            "threshold",
+            "keep",
+            "on_error",
+            "decimal",
+            "date_order",
+            "encoding",
+        )
     ]
     row = operation["requestBody"]["content"]["application/json"]["schema"]["anyOf"][1]["items"]
     allowed = {kind["type"] for kind in row["properties"]["body_mass_g"]["anyOf"]}

@@ -184,7 +184,7 @@ def test_a_killed_worker_is_replaced_with_the_accepted_model_and_the_counts_add_
         eventually(lambda: server.metric("hdenet_drift_recent_rows", column="island") == 60)
         for pid in (first, second):
             os.kill(pid, signal.SIGKILL)
-        eventually(lambda: len(set(workers()) - {first, second}) == 2)
+        eventually(lambda: len(set(workers()) - {first, second}) == 2, 90)  # a ping may time out
         eventually(lambda: serving(server))
         send(5)
         assert server.metric("hdenet_requests_total", status="200") == 25

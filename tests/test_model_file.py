@@ -76,6 +76,7 @@ def test_ids_and_rare_categories_are_not_in_the_file(tmp_path):
     assert colour["rare_share"] == pytest.approx(2 / 300)
 
 
+@pytest.mark.filterwarnings("ignore::hdenet.DataWarning")
 @pytest.mark.parametrize("name", ["1-classifier", "1-regression", "2-classifier", "2-regression"])
 def test_a_file_of_each_format_still_gives_its_predictions(name):
     case = json.loads((FORMATS / f"{name}.json").read_text())

@@ -58,9 +58,9 @@ def test_kept_nanosecond_times_of_every_kind_reach_json_lines(tmp_path):
         "at": (instant, 1001, "1970-01-01T00:00:00.000001"),
         "clock": (pa.time64("ns"), 1001, "00:00:00.000001"),
         "took": (pa.duration("ns"), 1001, "0:00:00.000001"),
-        "visits": (pa.list_(instant), [1001], "1970, 1, 1, 0, 0, 0, 1"),
-        "order": (pa.struct([("at", instant)]), {"at": 1001}, "1970, 1, 1, 0, 0, 0, 1"),
-        "events": (pa.map_(pa.string(), instant), [("a", 1001)], "1970, 1, 1, 0, 0, 0, 1"),
+        "visits": (pa.list_(instant), [1001], "1970-01-01T00:00:00.000001"),
+        "order": (pa.struct([("at", instant)]), {"at": 1001}, "1970-01-01T00:00:00.000001"),
+        "events": (pa.map_(pa.string(), instant), [("a", 1001)], "1970-01-01T00:00:00.000001"),
     }
     table = pa.Table.from_pylist([PENGUIN])
     for name, (kind, cell, _) in kinds.items():

@@ -14,7 +14,7 @@ from hdenet.model.providers import CPU, CUDA, OUTPUT, open_session
 
 Outputs = NDArray[np.float32]
 
-_CPU_TILE_CELLS, _CPU_TILE_ROWS = 18_000, (64, 384)  # a tile's activations stay in cache
+_CPU_TILE_CELLS, _CPU_TILE_ROWS = 28_000, (64, 384)  # a tile's activations stay in cache
 _CUDA_TILE_CELLS, _CUDA_TILE_ROWS = 2**19, (256, 4096)
 _SMALLEST_CUDA_TILE = 64
 _SLAB_TILES = 6

@@ -79,7 +79,7 @@ def residuals(predictions: Predictions, rows: Rows) -> Iterator[Picture]:
     yield Picture("Errors by prediction; brighter cells hold more rows", as_url(axes))
     axes = panel(3)
     axes.hist(
-        errors, 40, tuple(np.quantile(errors, [0.01, 0.99])), weights=rows.weights, color=BLUE
+        errors, 40, range=tuple(np.quantile(errors, [0.01, 0.99])), weights=rows.weights, color=BLUE
     )
     axes.set(xlabel="actual minus predicted", ylabel="rows")
     yield Picture("The errors' spread, without the furthest 1% on each side", as_url(axes))

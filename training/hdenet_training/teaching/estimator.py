@@ -19,6 +19,7 @@ from hdenet_training.teaching.made_up_rows import MadeUpRows, moved
 from hdenet_training.teaching.teachers import FoldModels, logits
 
 _DOUBT, _LEAST_MEAN = 0.005, 1e-3
+_MOST_FLAGS = 32
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class EstimatorTeacher(FoldModels):
 
     def _features(self, rows: MadeUpRows, fold: int) -> Any:
         if not self._takes_cells:
-            return np.nan_to_num(rows.examples.matrix(fold))
+            return self._numbers(rows, fold)
         given, sources, columns = self._given, self._rows.sources, {}
         positions = {column.name: j for j, column in enumerate(self._schema.graph_columns)}
         for name, whole in given.frame.items():
@@ -95,6 +96,15 @@ class EstimatorTeacher(FoldModels):
             columns[name] = cells.astype(whole.dtype)
         frame = pd.DataFrame(columns)
         return frame.to_numpy() if given.names is None else frame.set_axis(given.names, axis=1)
+
+    def _numbers(self, rows: MadeUpRows, fold: int) -> NDArray[np.float32]:
+        """A category is its rank in frequency, and one-hot too, as a linear model needs it."""
+        sizes = [column.n_nodes for column in self._schema.fed_columns if column.n_nodes]
+        nodes = rows.examples.categories.numpy().T
+        flags = (
+            n[:, None] == np.arange(min(s, _MOST_FLAGS)) for n, s in zip(nodes, sizes, strict=True)
+        )
+        return np.hstack([np.nan_to_num(rows.examples.matrix(fold)), *flags])
 
     def _logits(self, model: Any, x: Any, classes: NDArray[Any]) -> Tensor:
         """A class that the fold's rows lack gets the lowest."""
