@@ -54,7 +54,7 @@ def log() -> Lines:
                 )
             n_bytes = sum(path.stat().st_size for path in (folder / "log").glob("[!.]*"))
             n_rows = on.metric("hdenet_prediction_log_rows_total", outcome="written")
-    yield f"log: {n_bytes / n_rows:.0f} bytes a row, where requests repeat"
+    yield f"log: {n_bytes / n_rows:.0f} bytes a row"
 
 
 def shadow() -> Lines:

@@ -29,7 +29,6 @@ WORKLOADS = {
     "wide": Workload("wide"),
     "categorical": Workload("categorical"),
     "text": Workload("text"),
-    "narrow, paper preset": Workload("narrow", "paper"),
 }
 JSON = {
     "hdenet": bodies.rows,
@@ -73,8 +72,6 @@ def measure(workload: Workload, n_rounds: int) -> dict[str, dict[str, float]]:
             if port := ports.get(name.split(",")[0]):
                 ports[name] = port
         for case, (n_rows, connections, makers) in CASES.items():
-            if makers is BINARY and workload.preset != "default":
-                continue
             frame = workload.rows(n_rows)
             values = model.encoder.encode(select_columns(frame, model.encoder.names)).values
             expected = model.predict(values).outputs[0, 0]
@@ -130,7 +127,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path, default=FOLDER / "serving.json")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--chart", type=Path, help="also draw the results to this file")
     options = parser.parse_args()
     os.sched_setaffinity(0, {load.CLIENT_CORE})

@@ -19,8 +19,8 @@ from hdenet.tables.writing import as_text
 
 REQUEST_ID = "request_id"
 
-_SETTINGS = {"memory_limit": "320MB", "threads": 2, "preserve_insertion_order": False}
-_INSERTED_ROWS, _PART_CELLS = 100_000, 1_000_000
+_SETTINGS = {"memory_limit": "256MB", "threads": 2, "preserve_insertion_order": False}
+_INSERTED_ROWS, _PART_CELLS = 100_000, 600_000
 _OUTPUTS = ["label", "probabilities", "value", "low", "high", "level"]
 _IDENTITY = ["time", "request_id", "row", "model", "version", "is_shadow"]
 # As a spreadsheet or pandas may have left it: with spaces around it, or as 7.0.

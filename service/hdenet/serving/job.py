@@ -25,6 +25,7 @@ class NoRoomError(Exception):
 
 
 class Job(Protocol[Reply_co]):
+    headers: dict[bytes, bytes]
     body: bytes
     extras: Extras
     keep_going: bool
@@ -37,8 +38,11 @@ class Job(Protocol[Reply_co]):
     scored: tuple[Encoded, Predictions]
     """The scorer leaves its result here."""
 
-    def again(self, body: bytes) -> Self:
-        """The same request, unread, in which a bad row fails alone."""
+    @property
+    def query(self) -> object: ...
+
+    def again(self, headers: dict[bytes, bytes], body: bytes) -> Self:
+        """An unread request with the same protocol and query, in which a bad row fails alone."""
 
     def read(self, encoder: Encoder, *, may_block: bool) -> Rows:
         """The encoder's columns, and any kept. Unless it `may_block`, raises `LongParseError`."""

@@ -40,6 +40,12 @@ class LogFile:
                 self._file,
                 SCHEMA,
                 use_dictionary=_CODED,
+                # Compressing the numbers would take a third of the log's time.
+                compression={
+                    "kept.key_value.value": "snappy",
+                    "input_texts.key_value.value": "snappy",
+                },
+                data_page_version="2.0",
                 write_statistics=["time"],
                 store_schema=False,
             )

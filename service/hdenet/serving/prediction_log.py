@@ -27,6 +27,7 @@ class PredictionLog:
         self._group_bytes = min(_GROUP_BYTES, self._file_bytes)
         self._waiting: deque[tuple[Source, Answered | pa.Table, int]] = deque()
         self._n_waiting_bytes, self._counting = 0, threading.Lock()
+        self._n_new_bytes = 0
         self._wake, self._is_stopping = threading.Event(), False
         self._thread: threading.Thread | None = None
         self._file: LogFile | None = None
@@ -43,7 +44,9 @@ class PredictionLog:
             self._dropped.inc(_n_rows(rows))
             return
         self._waiting.append((source, rows, n_bytes))
-        if self._n_waiting_bytes >= self._group_bytes:
+        self._n_new_bytes += n_bytes  # only paces the writer, so a race does no harm
+        if self._n_new_bytes >= self._group_bytes:
+            self._n_new_bytes = 0
             self._wake.set()
 
     def start(self) -> None:

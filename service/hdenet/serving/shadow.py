@@ -18,12 +18,12 @@ from hdenet.serving.loaded_model import LoadedModel
 from hdenet.serving.logs import fields, log
 from hdenet.serving.registry import Registry
 from hdenet.serving.settings import MIB, Settings
-from hdenet.serving.shadow_scoring import Compared, Original
+from hdenet.serving.shadow_scoring import Compared, Originals, Waiting
 
 if TYPE_CHECKING:
     from hdenet.serving.prediction_log import PredictionLog
 
-_TURN_SECONDS, _LAST_TURN_SECONDS = 0.1, 5.0
+_TURN_SECONDS, _LAST_TURN_SECONDS = 0.05, 5.0
 _MOST_WAITING_BYTES, _REQUEST_BYTES = 32 * MIB, 2048
 _BUSIEST = 0.85
 """Of this worker's share of the cores. A container's quota takes no notice of priorities."""
@@ -41,7 +41,7 @@ class Shadow:
     ) -> None:
         self._name, self._settings, self._registry = name, settings, registry
         self._log, self._has_process = prediction_log, has_process
-        self._waiting: deque[tuple[LoadedModel, Job[Any], bytes, Answered]] = deque()
+        self._waiting: deque[Waiting] = deque()
         self._n_added_bytes = self._n_done_bytes = 0  # each is changed by one thread
         self._spare_seconds = 0.0
         self._stopped = threading.Event()
@@ -95,7 +95,7 @@ class Shadow:
             if (shadow := self._registry.models.get(self._name)) is None:
                 self._failed.inc(n_rows)
             elif taken or shadow.version != self._sent_version:
-                found = self._compared(shadow, [Original.of(*each) for each in taken])
+                found = self._compared(shadow, Originals.of(taken))
                 self._count(shadow, found, n_rows)
                 seconds = found.seconds * bool(taken)
         except Exception as error:  # the shadow must go on, and harm nothing
@@ -107,7 +107,7 @@ class Shadow:
         self._n_done_bytes += sum(len(body) + _REQUEST_BYTES for _, _, body, _ in taken)
         return seconds
 
-    def _compared(self, shadow: LoadedModel, requests: list[Original]) -> Compared:
+    def _compared(self, shadow: LoadedModel, requests: list[Originals]) -> Compared:
         if self._executor is None:
             self._sent_version = None
             self._executor = (

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 
 _AGREEING_VALUES = 0.1  # of the labels' spread
 
+Waiting = tuple[LoadedModel, Job[Any], bytes, Answered]
+"""The default model, and a request's job, body and answer."""
+
 _loaded = threading.local()
 
 
@@ -40,12 +43,40 @@ class Original(NamedTuple):
     predictions: Predictions
     failed: Sequence[int]
 
+
+class Originals(NamedTuple):
+    """Requests of one form, in the few large pieces that are quick to send to a process."""
+
+    job: Job[Any]
+    table_order: tuple[str, ...] | None
+    requests: list[tuple[dict[bytes, bytes], bytes, float, str, Sequence[int], int]]
+    """Headers, body, time, id, failed rows, and the number of scored ones."""
+    predictions: Predictions
+
     @classmethod
-    def of(cls, model: LoadedModel, job: Job[Any], body: bytes, answered: Answered) -> "Original":
-        order = model.compiled.encoder.table_order if job.is_by_position else None
-        found = answered.predictions
-        plain = Predictions(found.target, found.outputs, found.chosen)
-        return cls(job.again(body), order, *answered[:2], plain, answered.failed)
+    def of(cls, waiting: Iterable[Waiting]) -> list["Originals"]:
+        alike: dict[object, list[Waiting]] = {}
+        for each in waiting:
+            job = each[1]
+            alike.setdefault((each[0], type(job), id(job.query), job.is_by_position), []).append(
+                each
+            )
+        return list(map(cls._joined, alike.values()))
+
+    @classmethod
+    def _joined(cls, alike: list[Waiting]) -> "Originals":
+        model, first, *_ = alike[0]
+        return cls(
+            first.again({}, b""),
+            model.compiled.encoder.table_order if first.is_by_position else None,
+            [(j.headers, body, *a[:2], a.failed, len(a.values)) for _, j, body, a in alike],
+            Predictions.joined([answered.predictions for *_, answered in alike]),
+        )
+
+    def each(self) -> Iterator[Original]:
+        parts = self.predictions.split(request[-1] for request in self.requests)
+        for (headers, body, at, name, failed, _), part in zip(self.requests, parts, strict=True):
+            yield Original(self.job.again(headers, body), self.table_order, at, name, part, failed)
 
 
 @dataclass
@@ -66,9 +97,9 @@ def load(name: str, data: bytes, strict: bool) -> None:
     _loaded.source = Source(name, model.version, model.card, is_shadow=True)
 
 
-def compare(requests: list[Original], is_logged: bool) -> Compared:
+def compare(batches: list[Originals], is_logged: bool) -> Compared:
     started, model, found = time.thread_time(), _loaded.model, Compared()
-    read, columns = _read(requests, model, _loaded.validator)
+    read, columns = _read([r for b in batches for r in b.each()], model, _loaded.validator)
     if read:
         whole = model.predict(np.concatenate([encoded.values for _, encoded in read]))
         parts = whole.split(len(encoded.values) for _, encoded in read)

@@ -73,8 +73,8 @@ class Format(ABC):
             raise HdenetError(f"this protocol's reply has no place for {what}; use /predict")
         return extras._replace(explain=False) if extras.explain else extras
 
-    def again(self, body: bytes) -> Self:
-        job = type(self)(self.headers, self.query, self.settings)
+    def again(self, headers: dict[bytes, bytes], body: bytes) -> Self:
+        job = type(self)(headers, self.query, self.settings)
         job.body, job.keep_going = body, True
         return job
 
