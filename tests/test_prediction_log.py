@@ -1,5 +1,6 @@
 """The prediction log, and joining labels to it."""
 
+import json
 import os
 import shutil
 import threading
@@ -218,3 +219,21 @@ def test_a_request_id_serves_as_an_id_and_a_damaged_file_is_named(logged, tmp_pa
     (damaged := next(copy.iterdir())).write_bytes(b"PAR1")
     assert f"{damaged} is damaged" in cli("outcomes", copy, *arguments).err
     assert "holds no prediction log" in cli("outcomes", tmp_path, *arguments).err
+
+
+def test_odd_cells_of_one_caller_cost_no_row_of_the_log(tmp_path):
+    cells = ["007", 7, 2**70, 1.5, True, None, "", {"a": [1]}, float("nan")]
+    with TestClient(create_app(DEMO, prediction_log=tmp_path)) as client:
+        for cell in cells:
+            rows = [PENGUIN | {"id": cell, "island": cell}, PENGUIN | {"id": 1, "island": "Mars"}]
+            client.post("/predict?keep=id&on_error=row", content=json.dumps(rows))
+        client.post("/predict?keep=id", content=json.dumps(PENGUIN | {"id": "\ud800"}))
+        for ids in (pa.array([b"\xff"]), pa.array([1], pa.timestamp("ns", "UTC")), pa.nulls(1)):
+            table = pa.Table.from_pylist([PENGUIN]).append_column("id", ids)
+            reply = client.post(
+                "/predict?keep=id", content=as_arrow(table), headers={"content-type": ARROW}
+            )
+            assert reply.is_success
+    kept = [dict(each)["id"] for each in pd.read_parquet(tmp_path)["kept"]]
+    assert len(kept) == 2 * len(cells) - 1 + 3
+    assert {"007", "7", str(2**70), "1.5", "true", None} <= set(kept)

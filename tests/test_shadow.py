@@ -124,12 +124,20 @@ def test_a_twin_agrees_on_every_row_that_was_scored_in_any_protocol(models, tmp_
     for name in ("live", "twin"):
         shutil.copy(models / "amounts.onnx", tmp_path / f"{name}.onnx")
     frame = planted(4).drop(columns=["y", "amount"])
-    with TestClient(create_app(tmp_path, shadow="twin")) as client:
+    with TestClient(create_app(tmp_path, shadow="twin", prediction_log=tmp_path / "log")) as client:
         client.post("/predict?on_error=row", json=[{}, *records(frame)])
         client.post("/predict", content=frame.to_csv(), headers={"content-type": "text/csv"})
+        eventually(lambda: counted("twin", "scored") == 8)
+        client.post("/predict?keep=x&interval=0.5", json=records(frame))
         client.post("/v1/models/live:predict", json={"instances": frame.to_numpy().tolist()})
-    assert [counted("twin", kind) for kind in ("scored", "failed")] == [12, 0]
-    assert REGISTRY.get_sample_value("hdenet_shadow_agreeing_rows_total", {"shadow": "twin"}) == 12
+    assert [counted("twin", kind) for kind in ("scored", "failed")] == [16, 0]
+    assert REGISTRY.get_sample_value("hdenet_shadow_agreeing_rows_total", {"shadow": "twin"}) == 16
+    log = pd.read_parquet(tmp_path / "log").sort_values(["time", "row"])
+    live, twin = (
+        log[log["model"] == n][["row", "value", "low", "level"]] for n in ("live", "twin")
+    )
+    assert len(live) == 16
+    assert twin.to_numpy() == pytest.approx(live.to_numpy(), abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -169,3 +169,14 @@ def test_the_best_preset_tries_more_teachers():
     fresh = planted(500, seed=1)
     assert model.predictor_.card.teaching.teachers[1].name == "LightGBM"
     assert model.score(fresh[list(X)], fresh["y"]) > 0.88
+
+
+@pytest.mark.parametrize("loss", ["absolute", "squared"])
+def test_the_trees_learn_each_loss_on_its_scale_with_an_exposure(loss):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"x": rng.normal(size=600), "years": rng.uniform(0.2, 3, 600)})
+    y = x["years"] * np.where(x["x"] > 0, 30, 10) + rng.normal(0, 1, 600)
+    model = HDENetRegressor(loss=loss, exposure="years", **QUICK).fit(x, y)
+    assert max(each.loss for each in model.predictor_.card.teaching.teachers[1:]) < 4
+    asked = pd.DataFrame({"x": [-1, 1, 1], "years": [1, 1, 2]})
+    assert model.predict(asked) == pytest.approx([10, 30, 60], rel=0.05)

@@ -31,6 +31,9 @@ def test_compose_pins_its_images_and_opens_ports_on_loopback_only():
         assert all(map(os.path.exists, binds))
         assert "PASSWORD" not in json.dumps(service)
     assert services["grafana"]["environment"]["GF_PLUGINS_PREINSTALL_DISABLED"] == "true"
+    following = compose("docker-compose.yml", "docker-compose.follow.yml")["hdenet"]
+    targets = {volume["target"] for volume in following["volumes"] if not volume.get("read_only")}
+    assert targets == {following["environment"]["HDENET_PREDICTION_LOG"]}
     gpu = compose("docker-compose.yml", "docker-compose.gpu.yml")["hdenet"]
     assert gpu["build"]["args"] == {"VARIANT": "cuda"}
     assert gpu["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]

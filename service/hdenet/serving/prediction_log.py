@@ -3,7 +3,9 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -19,13 +21,19 @@ _REQUEST_BYTES = 2048  # what holding one costs, besides its cells
 _FILES_PER_LIMIT = 50
 
 
+class _Waiting(NamedTuple):
+    source: Source
+    rows: "Answered | pa.Table"
+    n_bytes: int
+
+
 class PredictionLog:
     def __init__(self, folder: Path, settings: Settings) -> None:
         self._folder = LogFolder(folder, settings.prediction_log_bytes)
         self._seconds, self._patience = settings.prediction_log_seconds, settings.shutdown_timeout
         self._file_bytes = min(_FILE_BYTES, settings.prediction_log_bytes // _FILES_PER_LIMIT)
         self._group_bytes = min(_GROUP_BYTES, self._file_bytes)
-        self._waiting: deque[tuple[Source, Answered | pa.Table, int]] = deque()
+        self._waiting: deque[_Waiting] = deque()
         self._n_waiting_bytes, self._counting = 0, threading.Lock()
         self._n_new_bytes = 0
         self._wake, self._is_stopping = threading.Event(), False
@@ -43,7 +51,7 @@ class PredictionLog:
         if not has_room:
             self._dropped.inc(_n_rows(rows))
             return
-        self._waiting.append((source, rows, n_bytes))
+        self._waiting.append(_Waiting(source, rows, n_bytes))
         self._n_new_bytes += n_bytes  # only paces the writer, so a race does no harm
         if self._n_new_bytes >= self._group_bytes:
             self._n_new_bytes = 0
@@ -98,22 +106,19 @@ class PredictionLog:
         self._file, self._n_file_rows, self._is_failing = None, 0, True
 
 
-def _tables(taken: list[tuple[Source, Answered | pa.Table, int]]) -> list[tuple[Source, pa.Table]]:
+def _tables(taken: list[_Waiting]) -> Iterator[tuple[Source, pa.Table]]:
     """The shadow's rows come as tables already."""
-    by_source: dict[tuple[str, str, bool], tuple[Source, list[Answered | pa.Table]]] = {}
-    for source, rows, _ in taken:
-        if _n_rows(rows):
-            key = source.name, source.version, source.is_shadow
-            by_source.setdefault(key, (source, []))[1].append(rows)
-    return [
-        (source, table)
-        for source, parts in by_source.values()
-        for table in (
-            [pa.concat_tables(parts).combine_chunks()]
-            if source.is_shadow
-            else log_tables(source, parts)
-        )
-    ]
+    by_source: dict[tuple[str, str, bool], list[_Waiting]] = {}
+    for each in taken:
+        if _n_rows(each.rows):
+            source = each.source
+            by_source.setdefault((source.name, source.version, source.is_shadow), []).append(each)
+    for waiting in by_source.values():
+        source, parts = waiting[0].source, [each.rows for each in waiting]
+        if source.is_shadow:
+            yield source, pa.concat_tables(parts).combine_chunks()
+        else:
+            yield from ((source, table) for table in log_tables(source, parts))
 
 
 def _n_rows(rows: Answered | pa.Table) -> int:

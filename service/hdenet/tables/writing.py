@@ -97,6 +97,8 @@ def write_jsonl(tables: Iterable[pa.Table], file: BinaryIO) -> None:
 def _as_text(cell: object) -> str | None:
     if cell is None or isinstance(cell, str):
         return cell
+    if cell != cell:
+        return None
     if isinstance(cell, bool | dict | list):
         return msgspec.json.encode(cell, enc_hook=str).decode()
     return str(cell).removesuffix(".0")

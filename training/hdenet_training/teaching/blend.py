@@ -19,8 +19,7 @@ class Blend:
 
     def __init__(self, ensemble: Ensemble, others: Sequence[Teacher], validation: Examples) -> None:
         self._n_values = len(ensemble.validation_outputs) - validation.loss.n_quantiles
-        teachers: list[Teacher] = [ensemble]
-        teachers += [each for each in others if each.validation_outputs.isfinite().all()]
+        teachers: list[Teacher] = [ensemble, *others]
         weights = self._weights(teachers, validation)
         while len(teachers) > 1 and min(weights[1:]) < _LEAST_WEIGHT:
             del teachers[weights.index(min(weights[1:]), 1)]

@@ -123,8 +123,8 @@ def _trees(
     usual = trees.usual_trees(dataset.schema, real, plan.seed)
     fitted: list[trees.Trees] = []
     for i, each in enumerate(usual):
-        if deadline.seconds_left > 0:
-            each.fit(deadline.share(1 / (len(usual) - i)), on_stage(f"Fitting {each.name}"))
+        share = deadline.share(1 / (len(usual) - i))
+        if share.seconds_left > 0 and each.fit(share, on_stage(f"Fitting {each.name}")):
             fitted.append(each)
     if plan.preset != "best":
         return fitted
@@ -133,8 +133,8 @@ def _trees(
     for each in trees.random_trees(dataset.schema, real, plan.seed):
         if deadline.seconds_left <= 0:
             break
-        each.fit(deadline, on_step)
-        searched.append(each)
+        if each.fit(deadline, on_step):
+            searched.append(each)
         searched.sort(key=lambda found: validation_loss(validation, found.validation_outputs))
         del searched[_N_SEARCHED_KEPT:]
     return fitted + searched

@@ -57,6 +57,8 @@ class EstimatorTeacher(FoldModels):
             on_step(fold, len(folds), None)
             self._models.append(self._fit_one(fold))
         self.validate(self._real)
+        if not self.validation_outputs.isfinite().all():
+            raise HdenetError(f"the teacher {self.name} predicts NaN or infinity")
         if self._schema.target.classes:
             self._calibrate()
 

@@ -41,7 +41,15 @@ class Trees(FoldModels):
         self._categorical = [first + j for j, size in enumerate(sizes) if size <= _MOST_LEVELS]
         self._models: list[Any] = []
 
-    def fit(self, deadline: Deadline, on_step: OnStep) -> None:
+    def fit(self, deadline: Deadline, on_step: OnStep) -> bool:
+        """Whether it could. The libraries refuse some tables, such as one of constant columns."""
+        try:
+            self._fit_folds(deadline, on_step)
+        except (catboost.CatBoostError, lightgbm.basic.LightGBMError):
+            return False
+        return bool(self.validation_outputs.isfinite().all())
+
+    def _fit_folds(self, deadline: Deadline, on_step: OnStep) -> None:
         """The folds answer with as many rounds, so that none is fitted to its own rows' luck."""
         examples, best = self._real.examples, []
         n_folds = len(examples.fold_range)
