@@ -3,13 +3,17 @@ SERVE := .venv-serve
 DEV := .venv
 DATA ?= data
 
-.PHONY: serve test test-system lint demo bench bench-interfaces bench-following bench-accuracy soak pins
+.PHONY: serve test test-slow test-system lint demo bench bench-interfaces bench-following bench-accuracy soak pins
 
 serve: $(SERVE)/.ready  ## Serve the demo model, or: make serve ARGS="my.onnx --port 9000"
 	$(SERVE)/bin/hdenet serve $(ARGS)
 
 test: $(DEV)/.ready
+	$(DEV)/bin/python -m compileall -q service training  # once, and not in each server that starts
 	$(DEV)/bin/pytest -q -n 2 --dist loadfile
+
+test-slow: $(DEV)/.ready
+	$(DEV)/bin/pytest -q -n 2 --dist loadfile -m slow
 
 test-system: $(DEV)/.ready  ## Needs the programs that .ci/run installs
 	$(DEV)/bin/pytest -q -m system

@@ -63,6 +63,7 @@ def test_the_output_never_moves_the_wrong_way(case, others, kind):
         assert fall.max() <= 2e-6 * max(1, np.abs(found).max())
 
 
+@pytest.mark.slow
 def test_a_true_rule_costs_little_even_where_the_columns_interact():
     def labelled(seed):
         x = table(3000, seed)

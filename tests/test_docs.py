@@ -45,6 +45,7 @@ def demo():
         if examples(page, language) and RUN_BY_SYSTEM_TESTS.get(page.name) != language
     ],
 )
+@pytest.mark.slow
 def test_the_examples_run(page, language, folder, demo):
     script = "\n".join(examples(page, language)).replace("127.0.0.1:8000", f"127.0.0.1:{demo.port}")
     script = script.replace("8080", str(free_port()))

@@ -81,6 +81,7 @@ def load(server, n_callers=4):
         caller.result()
 
 
+@pytest.mark.slow
 def test_100_swaps_under_load_fail_no_request_and_each_answer_matches_its_version(folder, files):
     good = [files["other"], files["demo"]]
     expected = {version(data): Predictor(data).predict_proba([PENGUIN])[0] for data in good}

@@ -30,6 +30,7 @@ def weights(model):
     return {each.name: each.weight for each in model.predictor_.card.teaching.teachers}
 
 
+@pytest.mark.slow
 def test_train_shows_each_stage_and_says_who_taught(tmp_path):
     options = "--ignore", "amount", "--report", tmp_path / "r.html"
     path, result = train(FRAME, tmp_path, "y", *options, preset="default")
@@ -164,6 +165,7 @@ def test_too_few_rows_or_seconds_go_to_the_ensemble_alone(n_rows, time_limit):
     assert model.predictor_.card.teaching is None
 
 
+@pytest.mark.slow
 def test_the_best_preset_tries_more_teachers():
     model = HDENetClassifier("best", time_limit=8, **QUICK).fit(X, FRAME["y"])
     fresh = planted(500, seed=1)

@@ -116,6 +116,7 @@ def test_columns_that_follow_from_one_another_do_not_make_rows_copies(tmp_path):
 
 
 @pytest.mark.parametrize("scale", [1, 10**6, 1e-3])
+@pytest.mark.slow
 def test_a_frequency_table_fits_as_its_expansion_does(tmp_path, scale):
     rng = np.random.default_rng(0)
     shares = rng.integers(5, 95, 30)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hdenet.cells.arrays import Floats, cell_of, distinct, read_numbers, refused
+from hdenet.cells.arrays import Floats, cell_of, distinct, read_numbers
 from hdenet.cells.categories import to_category
 from hdenet.cells.notation import Notation
 from hdenet.cli.display import count, say
@@ -14,7 +14,7 @@ from hdenet.cli.streaming import scored_chunks
 from hdenet.errors import CellError, DataError, Problem, listing, quote
 from hdenet.model.compiled import CompiledModel
 from hdenet.model.extras import Extras
-from hdenet.model.labels import read_labels
+from hdenet.model.labels import read_labels, weight_problem
 from hdenet.model.predictions import Predictions
 from hdenet.tables.chunk import Chunk
 
@@ -85,10 +85,8 @@ def _weights(chunk: Chunk, name: str | None) -> Floats:
     if name is None:
         return np.ones(chunk.n_rows)
     weights = read_numbers(chunk.select([name])[0], chunk.notation)
-    if (bad := refused(weights) | ~(weights >= 0)).any():
-        raise DataError.of(
-            [Problem(int(bad.argmax()), name, "a weight must be a number, 0 or more")]
-        )
+    if problem := weight_problem(weights, name):
+        raise DataError.of([problem])
     return weights
 
 

@@ -190,8 +190,7 @@ class Measure(Column):
         return f"{self.show(value)} is far outside the training range {Measure.summary(self)}"
 
     def baseline(self, n_rows: int) -> Baseline:
-        missing = self.missing_share
-        return Baseline(self.histogram.coarser(n_rows * (1 - missing)), missing, 0.0, n_rows)
+        return Baseline.of(self.histogram, self.missing_share, n_rows)
 
 
 class Scaler:

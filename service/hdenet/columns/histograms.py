@@ -41,6 +41,11 @@ class Baseline:
     n_rows: float
     """That the shares were taken from, or fewer if they tell less than so many would."""
 
+    @classmethod
+    def of(cls, bins: Histogram, missing_share: float, n_rows: int) -> "Baseline":
+        """For a column in which training saw nothing unusual."""
+        return cls(bins.coarser(n_rows * (1 - missing_share)), missing_share, 0.0, n_rows)
+
 
 def histogram(
     values: NDArray[Any], weights: NDArray[Any] | None = None, n_bins: int = N_BINS

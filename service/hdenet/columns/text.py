@@ -99,8 +99,7 @@ class TextColumn(Column):
         return None if old.JSON_TYPES == self.JSON_TYPES else "type"
 
     def baseline(self, n_rows: int) -> Baseline:
-        missing = self.missing_share
-        return Baseline(self.histogram.coarser(n_rows * (1 - missing)), missing, 0.0, n_rows)
+        return Baseline.of(self.histogram, self.missing_share, n_rows)
 
 
 class Texts(Block[TextColumn]):

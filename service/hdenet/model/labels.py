@@ -1,4 +1,4 @@
-"""Reading a target column against a model's classes."""
+"""Reading a target column against a model's classes, and checking the rows' weights."""
 
 import math
 from dataclasses import replace
@@ -45,3 +45,11 @@ def read_labels(target: Target, cells: Cells, notation: Notation) -> Floats:
         row = int(bad.argmax())
         raise DataError.of([Problem(row, target.name, why_refused(cell_of(cells, row), read))])
     return labels
+
+
+def weight_problem(weights: Floats, name: str) -> Problem | None:
+    """The first that cannot weigh its row."""
+    bad = refused(weights) | ~(weights >= 0)
+    if not bad.any():
+        return None
+    return Problem(int(bad.argmax()), name, "a weight must be a number, 0 or more")

@@ -6,6 +6,7 @@ import pandas as pd
 from hdenet.cells.arrays import Floats
 from hdenet.cells.categories import to_category
 from hdenet.errors import CellError, DataError, quote
+from hdenet.model.labels import weight_problem
 from hdenet_training.data.column_types import kind_of
 from hdenet_training.data.options import SPLIT_PARTS, TRAIN
 from hdenet_training.data.raw_column import RawColumn
@@ -27,8 +28,8 @@ def read_parts(raw: RawColumn) -> Floats:
 
 def read_weights(raw: RawColumn) -> Floats:
     weights = raw.numbers()
-    if not (weights >= 0).all():
-        raise raw.error(int(np.argmin(weights >= 0)), "a weight must be a number, 0 or more")
+    if problem := weight_problem(weights, raw.name):
+        raise DataError.of([problem])
     if not weights.any():
         raise raw.error(None, "every weight is zero")
     return weights
