@@ -201,7 +201,8 @@ def test_outcomes_gives_a_regressions_cover_though_no_caller_asked_for_intervals
         ("id,a,b\n00001,up,up\n", "id", "name the labels' column with --target"),
         ("id,y\n00001,1\n00002,0\n", "id", "has only the classes"),
         ("id,amount\n00001,much\n", "id", 'row 1 (line 2), column "amount"'),
-        ("id,y\n", "id", "no labelled"),
+        ("id,y\n", "id", "has both a label and an id"),
+        ("id,y\n1,\n2,\n", "id", "has both a label and an id"),
     ],
 )
 def test_labels_that_cannot_be_joined_say_why(logged, tmp_path, text, on, message):

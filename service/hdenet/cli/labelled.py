@@ -104,5 +104,5 @@ def _groups(chunk: Chunk, name: str | None, notation: Notation) -> list[str | No
 def say_unseen(n_unseen: int, n_rows: int, first: str) -> None:
     share = f"{n_unseen:,} of {count(n_rows, 'row')}"
     if n_unseen > _MOST_UNSEEN * n_rows:
-        raise DataError(f"{first}; with {share} so, the labels must be written otherwise")
+        raise DataError(f"{first}; {share} have unknown labels, so check how they are spelt")
     say(f"Warning: the model has no class for {share}, which count as errors; {first}")

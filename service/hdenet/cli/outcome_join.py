@@ -79,8 +79,9 @@ class Join:
         return list(found.to_pylist())
 
     def examples(self) -> list[str | None]:
-        """An id from the log, and one from the labels."""
-        return [self._query(f"SELECT min(id) FROM {t}")[0][0].as_py() for t in ("log", "labels")]
+        """An id from the log, and one that has a label. None where there is no such id."""
+        tables = "log", "labels WHERE NOT isnan(y[1])"
+        return [self._query(f"SELECT min(id) FROM {table}")[0][0].as_py() for table in tables]
 
     def parts(self, n_outputs: int) -> Iterator[tuple[pa.Table, dict[str, int]]]:
         """Each version's first prediction for each id, with its last label; and the labels' counts.

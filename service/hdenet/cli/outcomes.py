@@ -49,12 +49,19 @@ def run(options: argparse.Namespace) -> None:
             raise DataError(f"the log in {options.log} has no rows left")
         result = _scored(join, header, targets, counts, options.every)
         if not any(model["n_rows"] for model in result["models"]):
-            logged, labelled = map(quote, join.examples())
-            raise DataError(
-                f"no labelled {quote(options.on)} is in the log, whose ids are like {logged}; the "
-                f"labels' are like {labelled}"
-            )
+            raise DataError(_why_unmatched(quote(options.on), *join.examples()))
     print(json.dumps(result, indent=2) if options.json else summary(result))
+
+
+def _why_unmatched(column: str, logged: str | None, labelled: str | None) -> str:
+    if labelled is None:
+        return f"no row of the labels has both a label and an id in {column}"
+    if logged is None:
+        return f"no row of the log has an id in {column}"
+    return (
+        f"no labelled {column} is in the log, whose ids are like {quote(logged)}; the labels' are "
+        f"like {quote(labelled)}"
+    )
 
 
 def _read_headers(folder: Path) -> tuple[list[Path], Header]:
