@@ -118,6 +118,23 @@ def test_an_unusual_cell_is_scored_with_a_warning_or_refused_if_strict(interface
             assert message in text
 
 
+@pytest.mark.parametrize(("column", "cell", "message"), [*UNUSUAL, ("price", "abc", "number")])
+def test_one_odd_cell_is_found_among_thousands_of_rows(strict, column, cell, message):
+    rows = [CUSTOMER, CUSTOMER | {"a b": None}] * 2500  # which training also saw missing
+    rows[4321] = CUSTOMER | {column: cell}
+    error = strict.python(pd.DataFrame(rows)).error
+    assert error.startswith(f'row 4321, column "{column}"')
+    assert message in error
+
+
+@pytest.mark.parametrize("column", CUSTOMER)
+def test_a_column_of_nan_scores_like_one_of_none(interfaces, column):
+    table = pd.DataFrame([CUSTOMER] * 100)
+    nan, none = (interfaces.python(table.assign(**{column: cell})) for cell in (math.nan, None))
+    assert not differ(nan, none)
+    assert nan.warnings == none.warnings
+
+
 @through_each
 def test_an_absent_column_is_an_error_that_offers_the_near_name(interfaces, name):
     row = {"prize" if key == "price" else key: cell for key, cell in CUSTOMER.items()}

@@ -8,6 +8,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hdenet.cells.arrays import Cells, Floats, cell_getter, refused, why_refused
 from hdenet.columns.base import Column
@@ -15,6 +16,8 @@ from hdenet.errors import MAX_PROBLEMS, DataError, Problem, quote
 
 MAX_WARNINGS_PER_ROW = 20
 _MOST_NAMED = 4  # bad cells of a failed row, after its first
+_FEW_ROWS = 4096
+_ALL, _NO_ROWS = slice(None), np.empty(0, np.intp)
 
 
 @dataclass(slots=True)
@@ -56,16 +59,11 @@ class CellChecker:
         `strict` makes an unusual value a bad one. `failed` rows are already known to be bad.
         """
         values = encoded[:, : len(self._low)]
-        is_usual = values >= self._low
-        is_usual &= values <= self._high
-        if (n_usual := np.count_nonzero(is_usual)) < is_usual.size:
-            is_usual |= np.isnan(values) & self._may_be_missing
-            n_usual = np.count_nonzero(is_usual)
-        if n_usual == is_usual.size and not failed:
+        rows = self._unusual_rows(values)
+        if not (len(rows) or failed):
             return Encoded(encoded)
 
-        rows = np.flatnonzero(~is_usual.all(axis=1))
-        flagged, unreadable = ~is_usual[rows], refused(values[rows])
+        flagged, unreadable = ~self._are_usual(values[rows]), refused(values[rows])
         bad = flagged if strict else unreadable
 
         @functools.cache
@@ -118,6 +116,26 @@ class CellChecker:
             if len(found) > MAX_WARNINGS_PER_ROW:
                 notes.append(f"and {len(found) - MAX_WARNINGS_PER_ROW} more columns")
         return Encoded(np.delete(encoded, list(errors), 0) if errors else encoded, warnings, errors)
+
+    def _unusual_rows(self, values: Floats) -> NDArray[np.intp]:
+        if len(values) <= _FEW_ROWS:
+            is_usual = self._are_usual(values)
+            is_clean = np.count_nonzero(is_usual) == is_usual.size
+            return _NO_ROWS if is_clean else np.flatnonzero(~is_usual.all(axis=1))
+        is_usual_row = np.ones(len(values), bool)
+        for j, cells in enumerate(values.T):  # so that each is in cache for all its tests
+            is_usual_row &= self._are_usual(cells, j)
+        return np.flatnonzero(~is_usual_row)
+
+    def _are_usual(self, values: Floats, columns: int | slice = _ALL) -> NDArray[np.bool_]:
+        is_usual: NDArray[np.bool_] = values >= self._low[columns]
+        is_usual &= values <= self._high[columns]
+        if (
+            np.count_nonzero(is_usual) < is_usual.size
+            and (may := self._may_be_missing[columns]).any()
+        ):
+            is_usual |= np.isnan(values) & may
+        return is_usual
 
 
 def usual_ranges(columns: Sequence[Column]) -> Floats:

@@ -67,7 +67,9 @@ def _cells(column: Any) -> Cells:
         import pyarrow as pa
 
         with suppress(pa.ArrowException):
-            array = pa.array(column, from_pandas=True)
+            # Every reader takes NaN as missing, so turning each into a null would only cost time.
+            is_float = getattr(column, "dtype", None) in (np.float32, np.float64)
+            array = pa.array(column, from_pandas=not is_float)
             if isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
                 raise pa.ArrowTypeError  # periods and intervals, whose storage is not their value
             return joined(array) if isinstance(array, pa.ChunkedArray) else array
