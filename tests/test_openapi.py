@@ -15,7 +15,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(serv
         "--checks",
         checks,
         "--max-examples",
-        "8",
+        "25",
         "--seed",
         "0",
         "--phases",

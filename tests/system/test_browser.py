@@ -41,7 +41,7 @@ def page():
     faults = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        page = browser.new_page()
+        page = browser.new_page(permissions=["clipboard-read", "clipboard-write"])
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         local = ("http://127.0.0.1", "file:", "data:", "blob:")
@@ -71,7 +71,7 @@ def test_the_form_predicts_by_keyboard_and_shows_errors_beside_their_field(page,
     expect(page.locator("#answer")).to_have_text("Gentoo")
 
     page.get_by_role("button", name="Copy as curl").click()
-    assert '"label":"Gentoo"' in run("sh", "-c", page.evaluate("getSelection().toString()"))
+    assert '"label":"Gentoo"' in run("sh", "-c", page.evaluate("navigator.clipboard.readText()"))
     mass = page.get_by_label("body_mass_g")
     for text, note in (("4000000", "far outside"), ("heavy", "expected a number")):
         mass.fill(text)
@@ -88,7 +88,13 @@ def test_an_uploaded_file_comes_back_on_its_own_lines_and_feeds_drift(page, site
     choose_file(page, "birds.csv", "\n".join([*lines[:3], "", *lines[3:]]))
     expect(page.locator("#upload")).to_contain_text("600 rows scored by penguins")
     expect(page.locator("#upload")).to_contain_text('line 603, column "body_mass_g"')
-    expect(page.get_by_role("link", name="Download birds-predictions.csv")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download birds-predictions.csv").click()
+    scored = pd.read_csv(download.value.path(), sep=";", decimal=",")
+    assert scored["probability_Adelie"][0] == pytest.approx(
+        Predictor(DEMO).predict_proba([PENGUIN])[0, 0]
+    )
+    assert "heavy" in scored["error"][600]
     expect(page.locator("#drift .bar")).to_have_count(6)
     expect(page.locator("#latency")).to_contain_text("ms")
 
