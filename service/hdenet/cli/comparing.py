@@ -40,9 +40,9 @@ def compare(new: Scored, old: Scored, weights: Floats) -> dict[str, Any]:
 
 
 def verdict(differences: dict[str, float], margins: dict[str, float], loss: str) -> str:
-    if abs(differences[loss]) <= margins.get(loss, float("inf")):
-        return "unclear"
-    return "better" if differences[loss] < 0 else "worse"
+    if abs(differences[loss]) > margins.get(loss, float("inf")):
+        return "better" if differences[loss] < 0 else "worse"
+    return "unclear"
 
 
 def summary(comparison: dict[str, Any], new_scores: dict[str, float]) -> str:
