@@ -1,7 +1,5 @@
 """What each threshold would find of a rare class, on the validation rows."""
 
-import numpy as np
-
 from hdenet.model.predictions import Predictions
 from hdenet.model.scores import Sweep
 from hdenet_training.data.dataset import Rows
@@ -23,7 +21,7 @@ def threshold_table(sweep: Sweep, own: float) -> list[list[str]]:
     """With its header. `own` is the model's threshold."""
     lines = [["threshold", "precision", "recall"]]
     for threshold in sorted({*_THRESHOLDS, own}):
-        i = int(np.sum(sweep.thresholds >= threshold)) - 1
+        i = sweep.place_of(threshold)
         found = (
             [f"{sweep.precision[i]:.3f}", f"{sweep.recall[i]:.3f}"] if i >= 0 else ["-", "0.000"]
         )

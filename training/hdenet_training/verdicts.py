@@ -48,7 +48,7 @@ def _unflagged(predictions: Predictions, rows: Rows) -> Note | None:
     ]
     digit = 10 ** (np.floor(np.log10(max(best, 1e-9))) - 1)
     cut = max(digit, np.floor(best / digit * (1 - 1e-6)) * digit)
-    i = int(np.sum(sweep.thresholds >= cut)) - 1
+    i = sweep.place_of(cut)
     offered = f"{cut if rare == target.positive else 1 - cut:.12g}"
     how_often = "almost never" if n_flagged else "never"
     return Note(

@@ -24,7 +24,7 @@ _BY_PERIOD = "accuracy", "log_loss", "rmse", "mae", "cover"  # which add up over
 class Tally:
     """Figures of more rows than fit in memory, as the mean over large random pieces."""
 
-    def __init__(self, measure: Callable[..., Figures], piece_cells: int = _PIECE_CELLS) -> None:
+    def __init__(self, measure: Callable[..., Figures], piece_cells: int) -> None:
         self._measure, self._piece_cells, self.n_rows = measure, piece_cells, 0
         self._waiting: list[Sequence[Scored]] = []
         self._pieces: list[tuple[int, Figures]] = []
@@ -72,7 +72,7 @@ class VersionScores:
         """`kind` says which numbering of the labels is its own. `unit` is NumPy's, of a period."""
         self.found, self.target, self._kind, self._unit = found, target, kind, unit
         self.counts: Counter[str] = Counter()
-        self.whole = Tally(lambda s: {"scores": scores(*s), "margins": margins(*s)})
+        self.whole = Tally(lambda s: {"scores": scores(*s), "margins": margins(*s)}, _PIECE_CELLS)
         self._periods: dict[str, Tally] = defaultdict(lambda: Tally(_period_figures, 0))
 
     def add(self, part: pa.Table) -> tuple[NDArray[np.uint64], Scored]:
@@ -123,7 +123,7 @@ class ShadowScores:
     """A shadow beside the live version whose requests it scored."""
 
     def __init__(self, shadow: VersionScores, live: VersionScores) -> None:
-        self.shadow, self.live, self.tally = shadow, live, Tally(_paired_figures)
+        self.shadow, self.live, self.tally = shadow, live, Tally(_paired_figures, _PIECE_CELLS)
 
     def add(self, *both: tuple[NDArray[np.uint64], Scored]) -> None:
         _, *places = np.intersect1d(both[0][0], both[1][0], return_indices=True)

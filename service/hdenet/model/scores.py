@@ -33,6 +33,10 @@ class Sweep:
         )
         return cls(thresholds[::-1], hits, false_alarms)
 
+    def place_of(self, threshold: float) -> int:
+        """The index of the counts at a threshold, or -1 if no row reaches it."""
+        return int(np.sum(self.thresholds >= threshold)) - 1
+
     @property
     def recall(self) -> Floats:
         return _ratio(self.hits, self.hits[-1])

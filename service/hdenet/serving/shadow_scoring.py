@@ -158,7 +158,7 @@ def _measure(requests: list[Original], answers: list[Answered], found: Compared)
         live, own = request.predictions, answer.predictions
         if request.failed or answer.failed:
             rows = np.arange(len(live) + len(request.failed))
-            own = own.take(~np.isin(np.setdiff1d(rows, answer.failed), request.failed))
+            own = own.take(~np.isin(answer.scored_rows(), request.failed))
             live = live.take(~np.isin(np.setdiff1d(rows, request.failed), answer.failed))
         by_version.setdefault(id(live.target), []).append((live, own))
     for pairs in by_version.values():

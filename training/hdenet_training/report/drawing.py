@@ -36,7 +36,7 @@ _TEXT = (
     b"<style>text{fill:#1b2333!important}"
     b"@media(prefers-color-scheme:dark){text{fill:#e6eaf2!important}}</style>"
 )
-_AXIS_CHARACTERS, _LONG_TAIL = 36, 6
+AXIS_CHARACTERS, _LONG_TAIL = 36, 6
 
 
 @contextmanager
@@ -57,7 +57,7 @@ def as_url(axes: Any) -> str:
     """An SVG in a data URL. Its horizontal axis gets as many ticks as there is room for."""
     if isinstance(axes.xaxis.get_major_locator(), MaxNLocator):
         widest = max(len(label.get_text()) for label in axes.get_xticklabels())
-        axes.locator_params(axis="x", nbins=min(6, max(2, _AXIS_CHARACTERS // (widest + 3))))
+        axes.locator_params(axis="x", nbins=min(6, max(2, AXIS_CHARACTERS // (widest + 3))))
     svg = io.BytesIO()
     axes.figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     styled = svg.getvalue().replace(b"<defs>", b"<defs>" + _TEXT, 1)
@@ -95,7 +95,7 @@ def spread_out(axis: Any, values: Floats) -> Floats:
     ticks = ticks[(ticks >= values.min()) & (ticks <= values.max())]
     if len(ticks) < 2:  # far from zero, where that scale would be as flat
         return values
-    n_fitting = 7 if axis.axis_name == "y" else _AXIS_CHARACTERS // (len(number(ticks[-1])) + 3)
+    n_fitting = 7 if axis.axis_name == "y" else AXIS_CHARACTERS // (len(number(ticks[-1])) + 3)
     step, start = -(-len(ticks) // max(2, n_fitting)), int(np.abs(ticks).argmin())
     ticks = ticks[start % step :: step]
     axis.set_ticks(np.arcsinh(ticks / unit), list(map(number, ticks)))

@@ -14,6 +14,7 @@ from hdenet_training.data.dataset import Rows
 from hdenet_training.network.fitting import Fit
 from hdenet_training.report.analysis import NodeMap
 from hdenet_training.report.drawing import (
+    AXIS_CHARACTERS,
     BLUE,
     COLOURS,
     GREY,
@@ -60,7 +61,7 @@ def precision_and_recall(sweep: Sweep, target: Target) -> Picture:
     axes, step = panel(), len(sweep.recall) // _MOST_CURVE_POINTS + 1
     axes.plot(sweep.recall[::step], sweep.precision[::step], color=BLUE)
     axes.axhline(sweep.precision[-1], color=GREY, linestyle="--", linewidth=1, label="guessing")
-    if (i := int(np.sum(sweep.thresholds >= target.threshold)) - 1) >= 0:
+    if (i := sweep.place_of(target.threshold)) >= 0:
         label = f"threshold {target.threshold:g}"
         axes.plot(sweep.recall[i], sweep.precision[i], "o", color=ORANGE, label=label)
     axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
@@ -154,7 +155,7 @@ def nodes(found: NodeMap) -> Iterator[Picture]:
 
 def _name_ticks(axes: Any, points: Floats, names: Sequence[str]) -> None:
     """As many as fit side by side."""
-    n_ticks = min(len(points), max(2, 36 // (max(map(len, names)) + 2)))
+    n_ticks = min(len(points), max(2, AXIS_CHARACTERS // (max(map(len, names)) + 2)))
     chosen = np.unique(np.searchsorted(points, np.linspace(points[0], points[-1], n_ticks) - 1e-9))
     if len(points) <= 31 and np.ptp(np.diff(points, prepend=points[0] - 1)) == 0:  # of a calendar
         chosen = np.arange(0, len(points), -(-len(points) // n_ticks))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import jinja2
@@ -36,11 +37,9 @@ def render(name: str, dataset: Dataset, trained: Trained) -> str:
     sample = trained.rows[np.random.default_rng(0).permutation(len(trained.rows))[:_N_SAMPLE_ROWS]]
     moves = importances(model, sample.values[:_N_IMPORTANCE_ROWS])
     ranked = [j for j in np.argsort(-moves, kind="stable").tolist() if j < len(schema.fed_columns)]
-    curves = [
-        list(responses(model, sample.values, _N_RESPONSE_ROWS, j))
-        for j in ranked[: 2 * _N_RESPONSES]
-    ]
-    curves = [each for each in curves if each][:_N_RESPONSES]
+    candidates = ranked[: 2 * _N_RESPONSES]  # since a text has no curve
+    found = (list(responses(model, sample.values, _N_RESPONSE_ROWS, j)) for j in candidates)
+    curves = list(islice(filter(None, found), _N_RESPONSES))
     routed = [j for j in ranked if columns[j].IS_NUMBER and len(grid(sample.values[:, j])) > 2]
     node_map = analysis.node_map(schema, fit, sample)
     validation = trained.validation, trained.validation_rows

@@ -94,10 +94,11 @@ def _outputs(
 ) -> Floats:
     """With column j set to each point, or `only` that one of the graph's numbers."""
     rows = np.tile(values, (len(points), 1))
-    unchanged = model.inputs(rows)
     rows[:, j] = points.repeat(len(values))
     inputs = model.inputs(rows)
     if only is not None:
-        unchanged["numbers"][:, only], inputs = inputs["numbers"][:, only], unchanged
+        moved = inputs["numbers"][:, only]
+        inputs = model.inputs(np.tile(values, (len(points), 1)))
+        inputs["numbers"][:, only] = moved
     outputs = decoded(model.schema, model.session.run(inputs, len(rows)), rows).outputs
     return np.asarray(outputs.reshape(len(points), len(values), -1).mean(axis=1, dtype=np.float64))

@@ -61,10 +61,9 @@ def _native(model: LoadedModel) -> Json:
 
 def _other_protocols(model: LoadedModel) -> dict[str, Json]:
     row, tensors = example_row(model.schema), []
-    for column in model.schema.columns:
-        tensor = {"name": column.name, "shape": [1], "datatype": column.tensor_type}
-        is_text = isinstance(cell := row[column.name], str)
-        tensors.append(tensor | {"datatype": "BYTES" if is_text else "FP64", "data": [cell]})
+    for name, cell in row.items():
+        datatype = "BYTES" if isinstance(cell, str) else "FP64"
+        tensors.append({"name": name, "shape": [1], "datatype": datatype, "data": [cell]})
     inference = _operation("Open Inference Protocol", _json({"inputs": tensors}))
     annotation = _operation("predict", {CSV.decode(): _csv(model)})
     return {
