@@ -132,6 +132,7 @@ class Server:
             self.process.wait(40)
         finally:
             self.process.kill()
+            self.process.wait()
             self._folder.cleanup()
 
     @property

@@ -1,9 +1,11 @@
 """A shadow model, and a model's whole life from launch to rollback."""
 
 import shutil
+import signal
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from fastapi.testclient import TestClient
 from prometheus_client import REGISTRY
@@ -12,7 +14,7 @@ from sklearn.metrics import log_loss
 from hdenet import Predictor
 from hdenet.api import create_app
 from hdenet.serving import shadow
-from tests.running import Server, cli, eventually, probabilities, records, trained
+from tests.running import DEMO, PENGUIN, Server, cli, eventually, probabilities, records, trained
 from tests.tables import planted
 
 pytestmark = pytest.mark.filterwarnings("ignore::hdenet.DataWarning")
@@ -101,6 +103,44 @@ def test_launch_shift_alert_retrain_shadow_compare_promote_and_roll_back(tmp_pat
     }
     channels = {dict(cells).get("channel") for cells in whole["input_texts"]}
     assert channels == {None, "shop", "web"}
+
+
+@pytest.fixture
+def shadowed(tmp_path):
+    """A server whose shadow has scored one row, and the shadow's process."""
+    for name in ("live", "twin"):
+        shutil.copy(DEMO, tmp_path / f"{name}.onnx")
+    with Server(tmp_path, "--shadow", "twin", "--prediction-log", tmp_path / "log") as server:
+        server.predict([PENGUIN])
+        eventually(lambda: server.metric("hdenet_shadow_rows_total", outcome="scored") == 1)
+        below = map(psutil.Process, server.pids())
+        (process,) = (each for each in below if "--multiprocessing-fork" in each.cmdline())
+        yield server, process
+
+
+def test_a_shadow_that_gets_no_processor_time_does_not_hold_up_a_stop(shadowed, tmp_path):
+    server, process = shadowed
+    process.suspend()
+    try:
+        server.predict([PENGUIN] * 3000)
+        server.process.send_signal(signal.SIGTERM)
+        server.process.wait(40)
+    finally:
+        if was_left := process.is_running():
+            process.kill()
+    assert not was_left
+    assert {entry["level"] for entry in server.entries} == {"info"}
+    log = pd.read_parquet(tmp_path / "log")
+    assert log.groupby("model").size().to_dict() == {"live": 3001, "twin": 1}
+
+
+def test_a_shadow_whose_process_died_gets_a_new_one(shadowed):
+    server, process = shadowed
+    process.kill()
+    server.predict([PENGUIN] * 2)
+    eventually(lambda: server.metric("hdenet_shadow_rows_total", outcome="failed") == 2)
+    server.predict([PENGUIN] * 4)
+    eventually(lambda: server.metric("hdenet_shadow_rows_total", outcome="scored") == 5)
 
 
 def counted(name, outcome):

@@ -39,8 +39,10 @@ def build_app(service: Service, *, owns_process: bool) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         service.start()
-        yield
-        service.stop()
+        try:
+            yield
+        finally:  # a second Ctrl+C cancels this task
+            service.stop()
 
     app = FastAPI(
         title="hdenet",

@@ -7,7 +7,6 @@ import os
 import signal
 import threading
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import suppress
 from time import perf_counter
 from typing import TypeVar
 
@@ -33,7 +32,7 @@ class HelperProcess:
         started = perf_counter()
         try:
             if self._process is None:
-                self._process = new_process()
+                self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start)
             work = self._process.submit(_read, job, schema.model_dump_json(), self._strict)
             self._process.submit(memory.release)
             copy, encoded = work.result()
@@ -52,21 +51,16 @@ class HelperProcess:
             self._process.shutdown(cancel_futures=True)
 
 
-def new_process(*, is_idle: bool = False) -> ProcessPoolExecutor:
-    """One that `is_idle` runs only when nothing else wants the core."""
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (is_idle,))
-
-
-def _start(is_idle: bool) -> None:
-    """Outlast the signals that start the server's drain, but never the server."""
-    gc.freeze()
-    if not is_idle:
-        gc.disable()  # parsing makes millions of containers, and no cycles but an error's
-    elif hasattr(os, "SCHED_IDLE"):
-        with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+def ignore_stop_signals() -> None:
+    """So that a process outlasts the signals that start the server's drain."""
     for name in {"SIGINT", "SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
         signal.signal(signal.Signals[name], signal.SIG_IGN)
+
+
+def _start() -> None:
+    gc.freeze()
+    gc.disable()  # parsing makes millions of containers, and no cycles but an error's
+    ignore_stop_signals()
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():

@@ -4,15 +4,16 @@ A request only ever adds to a list. A thread hands that list to a process of the
 which parses the bodies again, since the shadow's columns may differ.
 """
 
+import operator
 import threading
 import time
 from collections import deque
-from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from hdenet.serving import metrics, shadow_scoring
 from hdenet.serving.answered import Answered
-from hdenet.serving.helper_process import new_process
+from hdenet.serving.idle_process import IdleProcess
 from hdenet.serving.job import Job
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.serving.logs import fields, log
@@ -46,7 +47,8 @@ class Shadow:
         self._spare_seconds = 0.0
         self._stopped = threading.Event()
         self._thread: threading.Thread | None = None
-        self._executor: Executor | None = None
+        self._process: IdleProcess | None = None
+        self._is_cut_off = False
         self._sent_version: str | None = None
         self._said: object = None
         self._scored, self._failed, self._shed = (
@@ -64,7 +66,8 @@ class Shadow:
             self._waiting.append((model, job, body, answered))
 
     def start(self) -> None:
-        self._stopped = threading.Event()
+        self._stopped, self._is_cut_off = threading.Event(), False
+        self._process = self._sent_version = None
         self._thread = threading.Thread(target=self._run, name="shadow", daemon=True)
         self._thread.start()
 
@@ -73,19 +76,21 @@ class Shadow:
         self._stopped.set()
         if self._thread:
             self._thread.join(_LAST_TURN_SECONDS)
-        if self._executor:
-            self._executor.shutdown(wait=False, cancel_futures=True)
-        self._executor = None
+        self._is_cut_off = True
+        if process := self._process:
+            process.kill()
 
     def _run(self) -> None:
         share, is_last = _BUSIEST * self._settings.n_threads, False
         self._spare_seconds = share
-        while not is_last:
+        while not (is_last or self._is_cut_off):
             started, used = time.monotonic(), time.process_time()
             is_last = self._stopped.wait(_TURN_SECONDS)
             elsewhere = self._take_turn() * self._has_process
             spare = share * (time.monotonic() - started) - (time.process_time() - used) - elsewhere
             self._spare_seconds = min(share, max(-share / 4, self._spare_seconds + spare))
+        if self._process:  # it may have started since `stop` looked
+            self._process.kill()
 
     def _take_turn(self) -> float:
         """Gives the processor time that the scoring took."""
@@ -99,8 +104,11 @@ class Shadow:
                 self._count(shadow, found, n_rows)
                 seconds = found.seconds * bool(taken)
         except Exception as error:  # the shadow must go on, and harm nothing
-            if isinstance(error, BrokenExecutor):
-                self._executor = self._sent_version = None
+            if self._is_cut_off:
+                return 0.0
+            if isinstance(error, ChildProcessError) and self._process:
+                self._process.kill()
+                self._process = self._sent_version = None
             self._failed.inc(n_rows)
             self._say_once(type(error), "the shadow failed", exc_info=error)
             self._stopped.wait(1)
@@ -108,16 +116,15 @@ class Shadow:
         return seconds
 
     def _compared(self, shadow: LoadedModel, requests: list[Originals]) -> Compared:
-        if self._executor is None:
-            self._sent_version = None
-            self._executor = (
-                new_process(is_idle=True) if self._has_process else ThreadPoolExecutor(1)
-            )
+        if self._has_process and self._process is None:
+            self._process = IdleProcess()
+        call: Callable[..., Any] = self._process.call if self._process else operator.call
         if self._sent_version != shadow.version:
-            arguments = shadow.name, shadow.compiled.session.data, self._settings.strict
-            self._executor.submit(shadow_scoring.load, *arguments).result()
+            data, is_logged = shadow.compiled.session.data, bool(self._log)
+            call(shadow_scoring.load, shadow.name, data, self._settings.strict, is_logged)
             self._sent_version = shadow.version
-        return self._executor.submit(shadow_scoring.compare, requests, bool(self._log)).result()
+        found: Compared = call(shadow_scoring.compare, requests)
+        return found
 
     def _count(self, shadow: LoadedModel, found: Compared, n_rows: int) -> None:
         if self._log:
