@@ -1,5 +1,6 @@
 """A shadow model, and a model's whole life from launch to rollback."""
 
+import os
 import shutil
 import signal
 
@@ -120,6 +121,7 @@ def shadowed(tmp_path):
 
 def test_a_shadow_that_gets_no_processor_time_does_not_hold_up_a_stop(shadowed, tmp_path):
     server, process = shadowed
+    assert os.sched_getscheduler(process.pid) == os.SCHED_IDLE
     process.suspend()
     try:
         server.predict([PENGUIN] * 3000)

@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 
 class IdleProcess:
-    """Its first call has the usual priority, so that it can get ready on a busy machine too."""
+    """It starts with the usual priority, so that it can get ready on a busy machine too."""
 
     def __init__(self) -> None:
         context = multiprocessing.get_context("spawn")
@@ -26,7 +26,7 @@ class IdleProcess:
         self._process = context.Process(target=_answer, args=(theirs,))
         with theirs:
             self._process.start()
-        self._is_new = True
+        self._is_idle = False
 
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:
         """Raises what the function did, or `ChildProcessError` once the process is gone."""
@@ -35,13 +35,15 @@ class IdleProcess:
             result = self._pipe.recv()
         except (EOFError, OSError):
             raise ChildProcessError from None
-        if self._is_new and hasattr(os, "SCHED_IDLE") and (pid := self._process.pid):
-            with suppress(OSError):
-                os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
-        self._is_new = False
         if isinstance(result, Exception):
             raise result
         return cast(Result, result)
+
+    def lower_priority(self) -> None:
+        if not self._is_idle and hasattr(os, "SCHED_IDLE") and (pid := self._process.pid):
+            with suppress(OSError):
+                os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
+        self._is_idle = True
 
     def kill(self) -> None:
         """From any thread."""

@@ -120,10 +120,12 @@ class Shadow:
             self._process = IdleProcess()
         call: Callable[..., Any] = self._process.call if self._process else operator.call
         if self._sent_version != shadow.version:
-            data, is_logged = shadow.compiled.session.data, bool(self._log)
-            call(shadow_scoring.load, shadow.name, data, self._settings.strict, is_logged)
+            data = shadow.compiled.session.data
+            call(shadow_scoring.load, shadow.name, data, self._settings.strict)
             self._sent_version = shadow.version
-        found: Compared = call(shadow_scoring.compare, requests)
+        found: Compared = call(shadow_scoring.compare, requests, bool(self._log))
+        if self._process and requests:  # the first ones also import what reads and logs them
+            self._process.lower_priority()
         return found
 
     def _count(self, shadow: LoadedModel, found: Compared, n_rows: int) -> None:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -92,18 +91,13 @@ class Compared:
     seconds: float = 0.0
 
 
-def load(name: str, data: bytes, strict: bool, is_logged: bool) -> None:
+def load(name: str, data: bytes, strict: bool) -> None:
     _loaded.model = model = CompiledModel(data, "cpu", n_threads=1)
     _loaded.validator = RowValidator(model.schema, model.encoder, strict=strict)
-    _loaded.log_tables = None
-    if is_logged:
-        from hdenet.serving.log_rows import log_tables  # which needs pyarrow
-
-        source = Source(name, model.version, model.card, is_shadow=True)
-        _loaded.log_tables = partial(log_tables, source)
+    _loaded.source = Source(name, model.version, model.card, is_shadow=True)
 
 
-def compare(batches: list[Originals]) -> Compared:
+def compare(batches: list[Originals], is_logged: bool) -> Compared:
     started, model, found = time.thread_time(), _loaded.model, Compared()
     read, columns = _read([r for b in batches for r in b.each()], model, _loaded.validator)
     if read:
@@ -111,8 +105,10 @@ def compare(batches: list[Originals]) -> Compared:
         parts = whole.split(len(encoded.values) for _, encoded in read)
         answers = [_answered(*each, part) for each, part in zip(read, parts, strict=True)]
         _measure([request for request, _ in read], answers, found)
-        if _loaded.log_tables:
-            found.tables = list(_loaded.log_tables([a for a in answers if len(a.values)]))
+        if is_logged:
+            from hdenet.serving.log_rows import log_tables
+
+            found.tables = list(log_tables(_loaded.source, [a for a in answers if len(a.values)]))
     found.columns, found.seconds = sorted(columns), time.thread_time() - started
     return found
 
