@@ -20,6 +20,7 @@ from benchmarks.workloads import table
 from tests.running import Server
 
 N_ROUNDS, N_REQUEST_ROWS, N_LOGGED_ROWS = 5, 100_000, 10_000_000
+N_LATENCY_ROUNDS = 40  # a median at half load swings widely from one round to the next
 
 
 def served(folder: Path, *options: object, is_pinned: bool = True) -> Server:
@@ -64,7 +65,7 @@ def shadow() -> Lines:
             found = load.wrk(off.port, request, connections, 2)
             rate = found["requests"] / found["seconds"] / 2
             before = [on.metric("hdenet_shadow_rows_total", outcome=o) for o in ("scored", "shed")]
-            for _ in range(N_ROUNDS):
+            for _ in range(N_LATENCY_ROUNDS):
                 for server in (on, off):
                     results = load.at_fixed_rate(server.port, request, rate, 1.5)
                     medians[server].append(1e6 * statistics.median(s for _, s in results))
