@@ -3,7 +3,7 @@
 Start at `scorer`, whose `score` is a request's whole pipeline. It takes a `job`, and uses:
 
 - `validation`, Pydantic's check of the rows;
-- `batcher`, `executors` and `helper_process`, which are where the work runs;
+- `batcher`, `executors` and `helper_process` (a `child_process`), which are where the work runs;
 - `loaded_model`, one version of a model, which the `registry` keeps in step with its file.
 
 `capacity` bounds the requests in flight, and `memory` tidies up after them. `metrics`, `drift` and

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from hdenet.serving import metrics, shadow_scoring
 from hdenet.serving.answered import Answered
-from hdenet.serving.idle_process import IdleProcess
+from hdenet.serving.child_process import ChildProcess
 from hdenet.serving.job import Job
 from hdenet.serving.loaded_model import LoadedModel
 from hdenet.serving.logs import fields, log
@@ -41,14 +41,12 @@ class Shadow:
         has_process: bool,
     ) -> None:
         self._name, self._settings, self._registry = name, settings, registry
-        self._log, self._has_process = prediction_log, has_process
+        self._log, self._process = prediction_log, ChildProcess() if has_process else None
         self._waiting: deque[Waiting] = deque()
         self._n_added_bytes = self._n_done_bytes = 0  # each is changed by one thread
         self._spare_seconds = 0.0
         self._stopped = threading.Event()
         self._thread: threading.Thread | None = None
-        self._process: IdleProcess | None = None
-        self._is_cut_off = False
         self._sent_version: str | None = None
         self._said: object = None
         self._scored, self._failed, self._shed = (
@@ -66,8 +64,7 @@ class Shadow:
             self._waiting.append((model, job, body, answered))
 
     def start(self) -> None:
-        self._stopped, self._is_cut_off = threading.Event(), False
-        self._process = self._sent_version = None
+        self._stopped, self._sent_version = threading.Event(), None
         self._thread = threading.Thread(target=self._run, name="shadow", daemon=True)
         self._thread.start()
 
@@ -76,21 +73,18 @@ class Shadow:
         self._stopped.set()
         if self._thread:
             self._thread.join(_LAST_TURN_SECONDS)
-        self._is_cut_off = True
-        if process := self._process:
-            process.kill()
+        if self._process:
+            self._process.close()
 
     def _run(self) -> None:
         share, is_last = _BUSIEST * self._settings.n_threads, False
         self._spare_seconds = share
-        while not (is_last or self._is_cut_off):
+        while not is_last:
             started, used = time.monotonic(), time.process_time()
             is_last = self._stopped.wait(_TURN_SECONDS)
-            elsewhere = self._take_turn() * self._has_process
+            elsewhere = self._take_turn() * bool(self._process)
             spare = share * (time.monotonic() - started) - (time.process_time() - used) - elsewhere
             self._spare_seconds = min(share, max(-share / 4, self._spare_seconds + spare))
-        if self._process:  # it may have started since `stop` looked
-            self._process.kill()
 
     def _take_turn(self) -> float:
         """Gives the processor time that the scoring took."""
@@ -104,11 +98,10 @@ class Shadow:
                 self._count(shadow, found, n_rows)
                 seconds = found.seconds * bool(taken)
         except Exception as error:  # the shadow must go on, and harm nothing
-            if self._is_cut_off:
+            if self._process and self._process.is_closed:
                 return 0.0
-            if isinstance(error, ChildProcessError) and self._process:
-                self._process.kill()
-                self._process = self._sent_version = None
+            if isinstance(error, ChildProcessError):
+                self._sent_version = None
             self._failed.inc(n_rows)
             self._say_once(type(error), "the shadow failed", exc_info=error)
             self._stopped.wait(1)
@@ -116,8 +109,6 @@ class Shadow:
         return seconds
 
     def _compared(self, shadow: LoadedModel, requests: list[Originals]) -> Compared:
-        if self._has_process and self._process is None:
-            self._process = IdleProcess()
         call: Callable[..., Any] = self._process.call if self._process else operator.call
         if self._sent_version != shadow.version:
             data = shadow.compiled.session.data
